@@ -1,0 +1,68 @@
+"""The two calls of the Python interface. Each imports only what it needs, when it is called."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from precompute.settings import DEFAULT_MODEL, ModelSpec, Settings
+
+if TYPE_CHECKING:
+    from precompute.atlas.reading import Atlas
+
+
+def build(
+    model: Any = DEFAULT_MODEL,
+    images: str | os.PathLike = "sample",
+    *,
+    layers: str | Sequence[str] = "all",
+    out: str | os.PathLike | None = None,
+    weights: str | os.PathLike | None = None,
+    size: int | None = None,
+    mean: Sequence[float] | None = None,
+    std: Sequence[float] | None = None,
+    max_images: int | None = None,
+    top: int = 100,
+    indices: str | Sequence[str] = (),
+    device: str = "auto",
+    precision: str = "float32",
+    scheduler: str | None = None,
+    overwrite: bool = False,
+    quiet: bool = False,
+) -> Atlas:
+    """Build an atlas, or finish or extend the one in `out`, and open it.
+
+    `model` is a name as `--model` takes it, or an `nn.Module`, which is copied and never changed.
+    The other arguments are the command's options; `indices` is `--with`.
+    """
+    model = os.fspath(model) if isinstance(model, os.PathLike) else model
+    settings = Settings(
+        network=ModelSpec(model, os.fspath(weights) if weights else None, size, mean, std),
+        images=os.fspath(images),
+        layers=_names(layers),
+        out=None if out is None else Path(out),
+        max_images=max_images,
+        top=top,
+        indices=_names(indices),
+        device=device,
+        precision=precision,
+        scheduler=scheduler,
+        overwrite=overwrite,
+    )
+    from precompute.run import run
+
+    return run(settings, quiet)
+
+
+def open_atlas(folder: str | os.PathLike) -> Atlas:
+    """Open an atlas. This needs neither torch, nor the model, nor the images."""
+    from precompute.atlas.reading import Atlas
+
+    return Atlas(Path(folder).expanduser())
+
+
+def _names(names: str | Sequence[str]) -> list[str]:
+    names = names.split(",") if isinstance(names, str) else names
+    return list(dict.fromkeys(name.strip() for name in names if name.strip()))

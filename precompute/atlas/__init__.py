@@ -1,0 +1,1 @@
+"""The stored result: a folder of Parquet tables and a manifest. No torch."""

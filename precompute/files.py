@@ -1,0 +1,49 @@
+"""The user's own folder, fingerprints, and writes that a crash cannot tear."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import BinaryIO
+
+import diskcache
+import platformdirs
+
+CACHE_BYTES = 2**30
+
+
+def home() -> Path:
+    """Where caches and the built-in sample live. Nothing here travels with an atlas."""
+    return Path(os.environ.get("NEURON_EXPLORER_HOME") or platformdirs.user_cache_dir("neuron-explorer"))
+
+
+def byte_cache(name: str) -> diskcache.Cache:
+    """A size-limited cache. Store only bytes in it: diskcache pickles anything else."""
+    return _cache_at(home() / name)
+
+
+@cache
+def _cache_at(folder: Path) -> diskcache.Cache:
+    folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+    return diskcache.Cache(folder, size_limit=CACHE_BYTES)
+
+
+def digest(data: bytes | str) -> str:
+    return hashlib.sha256(data.encode() if isinstance(data, str) else data).hexdigest()[:32]
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Write a file that appears whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

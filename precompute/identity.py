@@ -1,0 +1,63 @@
+"""Whether a model, images and settings are the ones that an atlas was made with."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from precompute.atlas.reading import Atlas
+from precompute.files import digest
+from precompute.images.imageset import ImageSet
+from precompute.settings import short_name
+
+if TYPE_CHECKING:
+    from precompute.network.network import Network
+
+SAME_RESULTS = ("size", "mean", "std", "top", "precision")
+
+
+def images_fingerprint(images: pd.DataFrame) -> str:
+    return digest("\n".join(images.path + " " + images.digest))
+
+
+def image_difference(atlas: Atlas, root: Path, listed: pd.DataFrame) -> str | None:
+    """The root may move, and files may be copied: only paths, labels and content count."""
+    stored = pd.concat([atlas.images, atlas.skipped]).sort_values("path", ignore_index=True)
+    listed = listed.sort_values("path", ignore_index=True)
+    if not stored.path.equals(listed.path):
+        added, gone = listed.path[~listed.path.isin(stored.path)], stored.path[~stored.path.isin(listed.path)]
+        example = f"{added.iloc[0]} is new" if len(added) else f"{gone.iloc[0]} is gone"
+        return f"other images ({len(added):,} added and {len(gone):,} removed; {example})"
+    readable = stored.digest.notna()
+    for path in stored.path[readable & (stored.label.fillna("") != listed.label.fillna(""))]:
+        return f"other images ({path} has another label)"
+    images = ImageSet(root, atlas.settings["size"], stored)
+    for image in stored.index[(stored.bytes != listed.bytes) | (readable & (stored.modified != listed.modified))]:
+        if not (readable[image] and images.is_unchanged(image)):
+            return f"other images ({stored.path[image]} has changed)"
+    return None
+
+
+def model_difference(atlas: Atlas, settings: dict[str, Any], fingerprint: str) -> str | None:
+    def described(settings: dict[str, Any]) -> str:
+        weights = f" with weights {short_name(settings['weights'])}" if settings["weights"] else ""
+        return short_name(settings["model"]) + weights
+
+    if fingerprint != atlas.manifest["fingerprints"]["weights"]:
+        old, new = described(atlas.settings), described(settings)
+        return f"other weights (those of {old} have changed)" if old == new else f"another model ({old}, not {new})"
+    for name in SAME_RESULTS:
+        if name in settings and settings[name] != atlas.settings[name]:
+            return f"another --{name} ({atlas.settings[name]}, not {settings[name]})"
+    return None
+
+
+def behaviour_difference(atlas: Atlas, network: Network) -> str | None:
+    """Equal weights can still be wired differently."""
+    for name, stored in zip(atlas.layers.layer, atlas.layers.signature, strict=True):
+        if name not in network.taps or not np.allclose(network.signature(name), stored, 1e-3, 1e-4 * max(stored)):
+            return f"another model (the weights are the same, but {name} computes something else)"
+    return None

@@ -1,0 +1,1 @@
+"""Image sets: listing, decoding and the built-in sample. No torch."""

@@ -1,0 +1,73 @@
+"""An image set as the network sees it: numbered square pictures, each checked against its fingerprint."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from precompute.errors import InputError
+from precompute.files import byte_cache, digest
+from precompute.images.decoding import MAX_BYTES, decode
+from precompute.images.listing import stamp
+
+
+@dataclass(frozen=True)
+class ImageSet:
+    root: Path
+    size: int
+    table: pd.DataFrame  # indexed by image number: path, bytes, modified and, once read, digest
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def subset(self, images: Iterable[int]) -> "ImageSet":
+        return replace(self, table=self.table.loc[list(images)])
+
+    def read(self, image: int, keep: bool) -> tuple[str, np.ndarray]:
+        """A file's digest and pixels, as they are now. `keep` spares a later `load` the decoding."""
+        data = _read_file(self.root / self.table.at[image, "path"])
+        fingerprint, pixels = digest(data), decode(data, self.size)
+        if keep:
+            byte_cache("images").set(f"{fingerprint} {self.size}", pixels.tobytes())
+        return fingerprint, pixels
+
+    def load(self, image: int) -> np.ndarray:
+        """The pixels that the atlas was measured on, (size, size, 3) uint8."""
+        path, fingerprint = self.table.at[image, "path"], self.table.at[image, "digest"]
+        if self.is_unchanged(image):
+            if cached := byte_cache("images").get(f"{fingerprint} {self.size}"):
+                return np.frombuffer(cached, np.uint8).reshape(self.size, self.size, 3)
+            found, pixels = self.read(image, keep=True)
+            if found == fingerprint:
+                return pixels
+        state = "has changed since it was measured" if (self.root / path).exists() else "is missing"
+        raise InputError(f"The image {path} {state}. Restore it, or name the original folder with --images.")
+
+    def is_unchanged(self, image: int) -> bool:
+        file = self.root / self.table.at[image, "path"]
+        size, modified = stamp(file)
+        if size != self.table.at[image, "bytes"]:
+            return False
+        return bool(
+            modified == self.table.at[image, "modified"]
+            or _file_digest(file, modified) == self.table.at[image, "digest"]
+        )
+
+
+@lru_cache(2**16)
+def _file_digest(file: Path, modified: int) -> str:
+    return digest(_read_file(file))
+
+
+def _read_file(file: Path) -> bytes:
+    try:
+        if not file.is_file():
+            raise InputError("no such file")
+        if file.stat().st_size > MAX_BYTES:
+            raise InputError(f"over the limit of {MAX_BYTES // 2**30} GB")
+        return file.read_bytes()
+    except OSError as error:
+        raise InputError(error.strerror) from error

@@ -1,0 +1,105 @@
+"""The edits. Each takes a canvas and gives its new pixels, before clipping to the RGB cube."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from precompute import color
+from precompute.geometry import Layer
+from precompute.measure.canvas import Canvas
+
+OWN_GRAY_FIELD = 48
+
+
+@dataclass(frozen=True)
+class Edit:
+    apply: Callable[[Canvas], Tensor]
+    # What a new pixel depends on. Only "patch" edits give each place its own image.
+    reads: Literal["pixel", "patch", "image"] = "pixel"
+
+
+def unchanged() -> Edit:
+    return Edit(lambda canvas: canvas.pixels)
+
+
+def gray(layer: Layer) -> Edit:
+    """The gray of α. A large field takes the axis from the whole image, so that neurons share the pass."""
+    return PATCH_GRAY if layer.field and layer.field <= OWN_GRAY_FIELD else IMAGE_GRAY
+
+
+def principal_gray(pixels: Tensor, inside: Tensor | None = None) -> Tensor:
+    """Eq. 4: projects on the first principal axis of the colors, scaled so that gray stays as it is."""
+    colors = pixels.flatten(1, 2)
+    if inside is None:
+        mean = colors.mT.contiguous().mean(2)[:, None]
+        centred = counted = colors - mean
+    else:
+        weights = inside.flatten(1)[:, None].float()
+        mean = weights @ colors / weights.sum(2, keepdim=True).clamp(min=1)
+        centred = colors - mean
+        counted = centred * weights.mT
+    axis = np.linalg.eigh((counted.mT @ centred).cpu().double().numpy()).eigenvectors[..., -1:]
+    axis *= np.where(axis.sum(1, keepdims=True) < 0, -1, 1) / math.sqrt(3)
+    level = centred @ pixels.new_tensor(axis) + mean.mean(2, keepdim=True)
+    return level.view(*pixels.shape[:3], 1).expand_as(pixels)
+
+
+PATCH_GRAY = Edit(lambda canvas: principal_gray(canvas.pixels, canvas.inside), "patch")
+IMAGE_GRAY = Edit(lambda canvas: principal_gray(canvas.pixels), "image")
+
+
+def rotate_hue(degrees: float) -> Edit:
+    return _linear(color.chroma_transform(degrees=degrees))
+
+
+def saturate(gain: float) -> Edit:
+    """A gain of 0 gives plain intensity, (R + G + B) / 3."""
+    return _linear(color.chroma_transform(gain=gain))
+
+
+def paint(hue: float) -> Edit:
+    """Gives every pixel one hue, keeping its intensity and chroma."""
+
+    def apply(canvas: Canvas) -> Tensor:
+        pixels = canvas.pixels
+        o1, o2, o3 = (pixels @ pixels.new_tensor(color.TO_OPPONENT.T)).unbind(-1)
+        back = np.stack([color.TO_RGB[:, 0], color.chromatic_direction(hue)])
+        return torch.stack([o1, torch.hypot(o2, o3)], -1) @ pixels.new_tensor(back)
+
+    return Edit(apply)
+
+
+def turn(degrees: float) -> Edit:
+    """Turns the patch anticlockwise about its centre."""
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    return _warp(np.array([[cos, sin], [-sin, cos]]))
+
+
+def mirror(degrees: float) -> Edit:
+    """Mirrors the patch in an axis through its centre: 0° is horizontal, 90° vertical."""
+    axis = np.array([-math.sin(math.radians(degrees)), math.cos(math.radians(degrees))])
+    return _warp(2 * np.outer(axis, axis) - np.eye(2))
+
+
+def then(first: Edit, second: Edit) -> Edit:
+    """`second`, which must treat every pixel alike, on the result of `first`."""
+
+    def apply(canvas: Canvas) -> Tensor:
+        between = replace(canvas)
+        between.pixels = first.apply(canvas)
+        return second.apply(between)
+
+    return Edit(apply, first.reads)
+
+
+def _linear(matrix: np.ndarray) -> Edit:
+    return Edit(lambda canvas: canvas.pixels @ canvas.pixels.new_tensor(matrix.T))
+
+
+def _warp(matrix: np.ndarray) -> Edit:
+    return Edit(lambda canvas: canvas.warped(matrix), "patch")

@@ -1,0 +1,1 @@
+"""Loading models, choosing layers, measuring their fields and running them."""

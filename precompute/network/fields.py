@@ -1,0 +1,113 @@
+"""Measuring what a unit can see (its receptive field) and what it mostly sees (its effective field)."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from precompute.network.layers import Survey
+
+WIDEST = 4096
+EFFECTIVE_SHARE = 0.9
+
+Span = tuple[int, int, int]  # stride, and the first and last pixel that unit 0 sees
+
+
+def receptive_fields(survey: Survey, names: Sequence[str]) -> dict[str, Span | None]:
+    """Sets one line of the input to NaN and sees which units turn NaN. None where no fixed square fits."""
+    across, down = (_spans(survey, names, transposed) for transposed in (False, True))
+    fields: dict[str, Span | None] = dict.fromkeys(names)
+    for name in across.keys() & down.keys():
+        (stride, first, last), (other_stride, other_first, other_last) = across[name], down[name]
+        if stride == other_stride:
+            fields[name] = stride, min(first, other_first), max(last, other_last)
+    return fields
+
+
+def _spans(survey: Survey, names: Sequence[str], transposed: bool) -> dict[str, Span]:
+    size = survey.model.size
+
+    def poisoned(names: Sequence[str], shape: tuple[int, int], columns: np.ndarray) -> dict[str, np.ndarray]:
+        """For each layer, (columns, units along the line): which units a NaN in that column reaches."""
+        seen: dict[str, list[Tensor]] = {name: [] for name in names}
+
+        def note(name: str, output: Tensor) -> None:
+            seen[name].append(survey.taps[name].as_map(output).sum((1, 3 if transposed else 2)).isnan())
+
+        for some in np.array_split(columns, math.ceil(len(columns) * math.prod(shape) / 4e5)):
+            pixels = torch.full((len(some), *shape, 3), 0.5)
+            pixels[np.arange(len(some)), :, some] = torch.nan
+            pixels = (pixels.transpose(1, 2).contiguous() if transposed else pixels).permute(0, 3, 1, 2)
+            with torch.no_grad():
+                survey.tapped.run(pixels, survey.taps, names, note)
+        return {name: torch.cat(parts).numpy() for name, parts in seen.items()}
+
+    # A field may be larger than the image, so it is measured on a long strip if the model takes one.
+    for shape in [(32, WIDEST), (96, WIDEST), (size, WIDEST), (size, size)]:
+        try:
+            first_look = poisoned(names, shape, np.array([shape[1] // 2]))
+            break
+        except Exception:
+            if shape == (size, size):
+                raise
+    local = [name for name in names if not first_look[name][0, [0, -1]].any()]
+    if not local:
+        return {}
+    coarsest = max(math.ceil(shape[1] / first_look[name].shape[1]) for name in local)
+    if shape[1] == WIDEST:
+        reach = max(np.ptp(np.flatnonzero(first_look[n]) if first_look[n].any() else 0) / first_look[n].size for n in local)
+        shape = shape[0], min(WIDEST, math.ceil(reach * WIDEST) + 8 * coarsest + 32)
+    columns = np.arange(min(coarsest + 4, shape[1] // 2)) + shape[1] // 2 - coarsest // 2
+    spans = {name: _span(columns, reached) for name, reached in poisoned(local, shape, columns).items()}
+    return {name: span for name, span in spans.items() if span}
+
+
+def _span(columns: np.ndarray, reached: np.ndarray) -> Span | None:
+    """The stride is the least shift of the NaN that shifts what it reaches by one unit."""
+    for stride in range(1, len(columns)):
+        moved, before = reached[stride:, 1:], reached[:-stride, :-1]
+        if moved.any() and np.array_equal(moved, before):
+            column, unit = np.nonzero(reached)
+            offsets = columns[column] - unit * stride
+            return stride, int(offsets.min()), int(offsets.max())
+    return None
+
+
+def gradient_energy(survey: Survey, names: Sequence[str], images: Tensor) -> dict[str, np.ndarray]:
+    """The mean squared input gradient of each layer's middle units, (size, size), summing to 1.
+
+    Channels are added with random signs, so that one backward pass gives the sum of their squares.
+    """
+    random, images = torch.Generator().manual_seed(0), images.clone().requires_grad_()
+    energy = {}
+
+    def measure(name: str, output: Tensor) -> None:
+        tap = survey.taps[name]
+        units = tap.as_map(output)[:, :, tap.side // 2, tap.side // 2]
+        random.manual_seed(0)  # a layer's result must not depend on which others are measured
+        signs = torch.randint(2, units.shape, generator=random) * 2.0 - 1
+        squares = torch.zeros(images.shape[2:])
+        if units.requires_grad:
+            (gradient,) = torch.autograd.grad(units, images, signs, retain_graph=True)
+            squares = gradient.nan_to_num(0, 0, 0).square().sum((0, 1))
+        energy[name] = (squares / squares.sum()).nan_to_num(1 / squares.numel()).numpy()
+
+    with torch.enable_grad():
+        survey.tapped.run(images, survey.taps, names, measure)
+    return energy
+
+
+def effective_field(energy: np.ndarray, centre: float) -> int:
+    """The side of the smallest square around `centre` that holds most of the energy."""
+    reach = np.abs(np.arange(len(energy)) - centre)
+    sides = np.rint(2 * np.maximum.outer(reach, reach) + 1).astype(int)
+    return int(np.searchsorted(np.bincount(sides.ravel(), energy.ravel()).cumsum(), EFFECTIVE_SHARE))
+
+
+def energy_centre(energy: np.ndarray) -> float:
+    """The median pixel, to half a pixel, for a layer whose field gives no centre."""
+    profile = (energy.sum(0) + energy.sum(1)) / 2
+    edges = np.interp([0.25, 0.75], np.r_[0, profile.cumsum()], np.arange(len(profile) + 1) - 0.5)
+    return round(float(edges.sum())) / 2

@@ -1,0 +1,105 @@
+"""A model on a device, run in the quickest way that gives the model's own numbers."""
+
+import copy
+import threading
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from precompute.errors import InputError
+from precompute.network.model import Model
+from precompute.network.tape import Tape
+from precompute.network.taps import Tap, TappedModel, trial_pixels
+from precompute.network.window import Window
+
+TOLERANCE = 2e-5  # of a layer's largest output
+
+
+class Network:
+    """Pixels are (N, 3, size, size) in 0..1. Threads may share one network."""
+
+    def __init__(self, model: Model, taps: Mapping[str, Tap], device: str = "cpu", precision: str = "float32") -> None:
+        self.recipe = model, taps, device, precision
+        self.size, self.taps, self.device = model.size, taps, resolve_device(device)
+        if self.device.type != "cpu":
+            model = replace(model, module=copy.deepcopy(model.module).to(self.device))
+        self.tapped = TappedModel(model)
+        self._trial = trial_pixels(2, self.size).to(self.device)
+        self._expected: dict[str, Tensor] = {}
+        self._windows: dict[str, Window | None] = {}
+        self._lock = threading.Lock()
+        with torch.no_grad():
+            self.run_as_written(self._trial, taps, lambda name, out: self._expected.update({name: out.clone()}))
+            self._tape = self._checked_tape()
+
+    def __reduce__(self) -> tuple:
+        return Network, self.recipe  # a worker picks its own device
+
+    def run(self, pixels: Tensor, names: Collection[str], visit: Callable[[str, Tensor], None]) -> None:
+        """Visits each named layer's output as (N, C, H, W). It is only valid during the visit."""
+        with torch.inference_mode():
+            if self._tape:
+                self._tape.run(pixels, names, lambda name, out: visit(name, self.taps[name].as_map(out)))
+            else:
+                self.run_as_written(pixels, names, visit)
+
+    def run_as_written(self, pixels: Tensor, names: Collection[str], visit: Callable[[str, Tensor], None]) -> None:
+        """Like `run`, but gradients flow, and a visit may change the output in place."""
+        self.tapped.run(pixels, self.taps, names, lambda name, out: visit(name, self.taps[name].as_map(out)))
+
+    def window(self, name: str) -> Window | None:
+        """None if the layer's units cannot be computed exactly, or more cheaply, from their fields."""
+        with self._lock, torch.inference_mode():
+            if name not in self._windows:
+                self._windows[name] = self._checked_window(name)
+            return self._windows[name]
+
+    def signature(self, name: str) -> list[float]:
+        """A few numbers that tell two models apart even where their weights are the same."""
+        output = self._expected[name].flatten(1).double().cpu()
+        return [part.abs().mean().item() for part in output.tensor_split(4, dim=1)]
+
+    def _checked_tape(self) -> Tape | None:
+        found: list[bool] = []
+        try:
+            tape = Tape(self.tapped, self.taps, trial_pixels(1, self.size, seed=1).to(self.device))
+            tape.run(self._trial, self.taps, lambda n, out: found.append(self._agrees(n, self.taps[n].as_map(out))))
+        except Exception:  # whatever a recording cannot follow still runs as written
+            return None
+        return tape if all(found) else None
+
+    def _checked_window(self, name: str) -> Window | None:
+        if not self._tape:
+            return None
+        last = self.taps[name].side - 1
+        places = np.array([(0, 0), (last, last), (last // 2, last // 2), (min(1, last), last - 1)])
+        try:
+            window = Window(self._tape, name)
+            if window.share > 0.8 or not window.is_square:
+                return None
+            rows, columns = window.origins(places).T[:, :, None] + np.arange(window.side)
+            rows, columns = (torch.as_tensor(line).clamp(0, self.size - 1) for line in (rows, columns))
+            crops = self._trial[0][:, rows[:, :, None], columns[:, None]].transpose(0, 1)
+            found = window.run(crops.contiguous(memory_format=torch.channels_last), places).T
+            return window if self._agrees(name, found, (0, slice(None), *places.T.tolist())) else None
+        except Exception:
+            return None
+
+    def _agrees(self, name: str, found: Tensor, part: tuple = ()) -> bool:
+        expected = self._expected[name]
+        if found.shape != expected[part].shape:
+            return False
+        return bool((found - expected[part]).abs().max() <= TOLERANCE * expected.abs().max())
+
+
+def resolve_device(name: str) -> torch.device:
+    available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    device = torch.device(next(kind for kind, there in available.items() if there) if name == "auto" else name)
+    if not available[device.type] or (device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count()):
+        raise InputError(f"There is no {name} device here. Use --device auto.")
+    if device.type == "cuda":  # TF32 would change float32 results
+        torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+    return device

@@ -1,0 +1,108 @@
+"""A recording of one pass as plain operations, which can be replayed faster than the model runs.
+
+The recording knows nothing of the model's Python, so `Network` checks it against the model before use.
+"""
+
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.fx import Graph, Node
+from torch.fx.node import map_aggregate, map_arg
+from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
+
+from precompute.network.taps import Tap, TappedModel, Visit
+
+# These are recorded with every argument by name.
+SIGNATURES: dict[Callable, tuple[str, ...]] = {
+    F.conv2d: ("input", "weight", "bias", "stride", "padding", "dilation", "groups"),
+    F.max_pool2d: ("input", "kernel_size", "stride", "padding", "dilation", "ceil_mode"),
+    F.avg_pool2d: ("input", "kernel_size", "stride", "padding", "ceil_mode", "count_include_pad", "divisor_override"),
+    F.pad: ("input", "pad", "mode", "value"),
+    F.batch_norm: tuple(inspect.signature(F.batch_norm).parameters),
+}  # fmt: skip
+
+
+class Recorder(TorchFunctionMode):
+    def __init__(self, pixels: Tensor) -> None:
+        self.graph = Graph()
+        self.nodes: dict[int, tuple[Node, Tensor]] = {}  # holding a tensor keeps its id from being reused
+        self.note(self.graph.placeholder("pixels"), pixels)
+
+    def note(self, node: Node, value: Tensor) -> None:
+        node.meta["shape"] = value.shape
+        self.nodes[id(value)] = node, value
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if isinstance(result, Tensor):
+            if func in SIGNATURES:
+                args, kwargs = (), dict(zip(SIGNATURES[func], args, strict=False)) | (kwargs or {})
+            args, kwargs = map_aggregate((args, kwargs or {}), lambda a: self.nodes.get(id(a), (a,))[0])
+            node = self.graph.create_node("call_function", func, args, kwargs, name="step")
+            if node.all_input_nodes:
+                self.note(node, result)
+            else:
+                self.graph.erase_node(node)
+        return result
+
+
+class Tape:
+    def __init__(self, model: TappedModel, taps: Mapping[str, Tap], pixels: Tensor) -> None:
+        self.outputs: dict[str, Node] = {}
+        with Recorder(pixels) as recorder:
+            model.run(pixels, taps, taps, lambda name, out: self.outputs.update({name: recorder.nodes[id(out)][0]}))
+        self.graph = recorder.graph
+        for node in list(self.graph.nodes):
+            if node.target is F.batch_norm:
+                self._fold(node)
+
+    def steps(self, names: Collection[str]) -> list[Node]:
+        """The operations that the named layers depend on, in order, starting with the input."""
+        needed, steps = {self.outputs[name] for name in names}, []
+        for node in reversed(self.graph.nodes):
+            if node in needed:
+                needed.update(node.all_input_nodes)
+                steps.append(node)
+        return steps[::-1]
+
+    def run(self, pixels: Tensor, names: Collection[str], visit: Visit) -> None:
+        steps = self.steps(names)
+        last_user = {source: node for node in steps for source in node.all_input_nodes}
+        values = {steps[0]: pixels}
+        for node in steps:
+            if node.op != "placeholder":
+                values[node] = call(node, values.__getitem__)
+            for name in names:
+                if self.outputs[name] is node:
+                    visit(name, values[node])
+            for source in node.all_input_nodes:
+                if last_user[source] is node:
+                    del values[source]
+
+    def _fold(self, node: Node) -> None:
+        """Moves a batch norm into the convolution before it."""
+        norm: Any = node.kwargs
+        conv = norm["input"]
+        alone = len(conv.users) == 1 and conv not in self.outputs.values()
+        if conv.target is F.conv2d and alone and not norm["training"] and len(conv.all_input_nodes) == 1:
+            weight, bias = torch.nn.utils.fuse_conv_bn_weights(
+                conv.kwargs["weight"], conv.kwargs.get("bias"), norm["running_mean"], norm["running_var"],
+                norm["eps"], norm["weight"], norm["bias"],
+            )  # fmt: skip
+            weight = weight.detach().contiguous(memory_format=torch.channels_last)
+            conv.kwargs = {**conv.kwargs, "weight": weight, "bias": bias.detach()}
+            self._bypass(node, conv)
+
+    def _bypass(self, node: Node, source: Node) -> None:
+        node.replace_all_uses_with(source)
+        self.outputs = {name: source if output is node else output for name, output in self.outputs.items()}
+        self.graph.erase_node(node)
+
+
+def call(node: Node, value: Callable[[Node], Tensor], **changes: Any) -> Tensor:
+    args, kwargs = map_arg((node.args, node.kwargs), value)
+    return node.target(*args, **{**kwargs, **changes})  # type: ignore[operator]

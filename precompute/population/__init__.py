@@ -1,0 +1,1 @@
+"""Statistics over the tables of an atlas. No torch."""

@@ -1,0 +1,48 @@
+"""Telling the user what a run is doing, on standard error."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich import progress
+from rich.console import Console
+
+LOG_SECONDS = 10
+
+
+class Reporter:
+    def __init__(self, quiet: bool = False) -> None:
+        self.console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, emoji=False)
+
+    def say(self, text: str) -> None:
+        self.console.print(text, soft_wrap=True)
+
+    @contextmanager
+    def stage(self, name: str, total: int, done: int = 0) -> Iterator[Callable[[], None]]:
+        """Yields the function to call after each step. A log file gets lines in place of a live bar."""
+        columns = (
+            progress.TextColumn("{task.description:<22}", markup=False),
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            progress.TimeElapsedColumn(),
+            progress.TimeRemainingColumn(),
+            progress.TextColumn("left"),
+        )
+        with progress.Progress(*columns, console=self.console, refresh_per_second=2) as bar:
+            task = bar.add_task(name, total=total, completed=done)
+            logged = time.monotonic()
+
+            def advance() -> None:
+                nonlocal logged
+                bar.advance(task)
+                if not self.console.is_terminal and time.monotonic() - logged > LOG_SECONDS:
+                    logged, state = time.monotonic(), bar.tasks[0]
+                    self.say(f"{name}: {state.percentage:.0f}%, {duration(state.time_remaining or 0)} left")
+
+            yield advance
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,87 @@
+"""One run: work out what the atlas lacks, compute it, and store it."""
+
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from precompute import identity, trust
+from precompute.atlas.reading import Atlas, is_atlas
+from precompute.atlas.writing import check_target, writing
+from precompute.errors import InputError
+from precompute.images.listing import list_images
+from precompute.progress import Reporter
+from precompute.settings import Settings
+
+LIBRARIES = ("torch", "torchvision", "timm", "numpy", "pillow")
+
+
+def run(settings: Settings, quiet: bool = False) -> Atlas:
+    folder, reporter = settings.folder, Reporter(quiet)
+    check_target(folder)
+    root, listed = list_images(settings.images, settings.max_images)
+
+    # Whatever can be refused without torch has been.
+    from precompute.network.layers import Survey
+    from precompute.network.network import Network, resolve_device
+    from precompute.network.sources import load_model
+    from precompute.update import update
+
+    device = resolve_device(settings.device)
+    model = load_model(settings.network)
+    trust.remember(settings.network)
+    survey = Survey(model)
+    names = survey.choose(settings.layers)
+    manifest = _manifest(settings, root, model)
+    mean, std = (",".join(f"{value:.4g}" for value in values) for values in (model.mean, model.std))
+    reporter.say(f"{settings.network.name} on {device}: {model.size} px, mean {mean}, std {std}")
+    reporter.say(f"{len(listed):,} images in {root}")
+
+    with writing(folder):
+        old = Atlas(folder) if is_atlas(folder) and not settings.overwrite else None
+        if old:
+            _refuse(folder, identity.model_difference(old, manifest["settings"], manifest["fingerprints"]["weights"]))
+            _refuse(folder, identity.image_difference(old, root, listed))
+        taps = {name: tap for name, tap in survey.taps.items() if name in names or (old and name in old.geometry)}
+        network = Network(model, taps, settings.device, settings.precision)
+        if old:
+            _refuse(folder, identity.behaviour_difference(old, network))
+        update(settings, survey, network, names, listed, manifest, old, reporter)
+    atlas = Atlas(folder)
+    _report_skipped(atlas.skipped, folder, reporter)
+    return atlas
+
+
+def _manifest(settings: Settings, root: Path, model: Any) -> dict[str, Any]:
+    built_in = settings.images in ("sample", "imagenette")
+    return {
+        "settings": {
+            "model": settings.network.name,
+            "weights": settings.network.weights_name,
+            "size": model.size,
+            "mean": model.mean,
+            "std": model.std,
+            "images": settings.images if built_in else Path(settings.images).expanduser().resolve().name,
+            "max_images": settings.max_images,
+            "top": settings.top,
+            "precision": settings.precision,
+        },
+        "root": str(root),
+        "fingerprints": {"weights": model.fingerprint()},
+        "libraries": {name: version(name) for name in LIBRARIES},
+    }
+
+
+def _refuse(folder: Path, difference: str | None) -> None:
+    if difference:
+        raise InputError(
+            f"The atlas {folder} was made with {difference}. Choose another --out, or pass --overwrite to replace it."
+        )
+
+
+def _report_skipped(skipped: pd.DataFrame, folder: Path, reporter: Reporter) -> None:
+    if len(skipped):
+        reporter.say(f"Skipped {len(skipped):,} unreadable files, all listed in {folder / 'skipped'}:")
+        for path, reason in skipped[["path", "reason"]].head(10).itertuples(index=False):
+            reporter.say(f"  {path}: {reason}")

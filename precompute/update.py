@@ -1,0 +1,74 @@
+"""Bringing an atlas up to date: outdated stages, new layers, then further indices."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from precompute.atlas.reading import Atlas
+from precompute.atlas.schema import WORK
+from precompute.atlas.writing import commit
+from precompute.errors import InputError
+from precompute.files import digest
+from precompute.identity import images_fingerprint
+from precompute.images.imageset import ImageSet
+from precompute.job import Job
+from precompute.network.layers import Survey
+from precompute.network.network import Network
+from precompute.pipeline import STAGES, run_stages
+from precompute.progress import Reporter
+from precompute.settings import Settings
+from precompute.shards import Tables, threads
+
+
+def update(
+    settings: Settings, survey: Survey, network: Network, names: Sequence[str], listed: pd.DataFrame,
+    manifest: dict[str, Any], old: Atlas | None, reporter: Reporter,
+) -> None:  # fmt: skip
+    folder = settings.folder
+    manifest = manifest | {"stages": {name: version for name, (version, _) in STAGES.items()}}
+    stored = old.manifest["stages"] if old else manifest["stages"]
+    if any(stored.get(name, 0) > version for name, version in manifest["stages"].items()):
+        raise InputError(f"{folder} was made by a newer method. Upgrade Neuron Explorer, or pass --overwrite.")
+    outdated = [name for name in STAGES if stored.get(name) != manifest["stages"][name]]
+    new = [name for name in names if not old or name not in old.geometry]
+    images = ImageSet(Path(manifest["root"]), network.size, old.images if old else listed)
+    signatures = [f"{value:.3g}" for name in names for value in network.signature(name)]
+    stamps = pd.util.hash_pandas_object(listed).sum()
+    checkpoints = folder / WORK / digest(f"{manifest} {signatures} {stamps} {old is None}")
+
+    with threads(network) as workers:
+        job = Job(survey, network, images, settings.top, workers, reporter, checkpoints)
+        parts = []
+        if old and outdated:
+            reporter.say(f"The method of '{outdated[0]}' has changed, so it and the later stages are redone.")
+            parts.append(run_stages(job, read_tables(old, [*old.geometry]), outdated[0]))
+        elif old:
+            parts.append({"layers": old.layers, "neurons": old.neurons})
+        if new:
+            parts.append(run_stages(job, {"layers": pd.DataFrame({"layer": new})}))
+        manifest["image_count"] = len(job.images)
+        manifest["fingerprints"] = manifest["fingerprints"] | {"images": images_fingerprint(job.images.table)}
+        if new or outdated:
+            commit(folder, manifest, _joined(parts), [*old.geometry, *new] if old and outdated else new)
+        elif old and any(old.manifest[key] != manifest[key] for key in ("root", "settings")):
+            commit(folder, old.manifest | {key: manifest[key] for key in ("root", "settings")}, {}, [])
+
+
+def read_tables(atlas: Atlas, names: Sequence[str]) -> Tables:
+    layers = atlas.layers[atlas.layers.layer.isin(names)].reset_index(drop=True)
+    return {
+        "layers": layers,
+        "neurons": atlas.neurons[atlas.neurons.layer.isin(names)].reset_index(drop=True),
+        "patches": pd.concat([atlas.patches(name) for name in layers.layer], ignore_index=True),
+    }
+
+
+def _joined(parts: Sequence[Tables]) -> Tables:
+    """The tables of several groups of layers as one, with layers in the order that they run."""
+    tables = {name: pd.concat([p[name] for p in parts if name in p], ignore_index=True) for part in parts for name in part}
+    depth = tables["layers"].set_index("layer").depth
+    for name in ("layers", "neurons"):
+        tables[name] = tables[name].sort_values("layer", key=lambda layers: layers.map(depth), kind="stable")
+    return tables
