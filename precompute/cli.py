@@ -16,24 +16,51 @@ def parser() -> argparse.ArgumentParser:
         epilog="Example: python -m precompute --layer all --model vgg16.tv_in1k --images ~/photos",
     )
     task = command.add_mutually_exclusive_group(required=True)
-    task.add_argument("--layer", metavar="NAMES", action="append", help="all, NAME[,NAME] or a pattern such as 'layer3.?'")
+    task.add_argument(
+        "--layer", metavar="NAMES", action="append", help="all, NAME[,NAME] or a pattern such as 'layer3.?'"
+    )
     task.add_argument("--list-layers", action="store_true", help="show names, channels and fields, and stop")
 
     add = command.add_argument_group("model").add_argument
-    add("--model", default=DEFAULT_MODEL, help="a timm name, torchvision:NAME, FILE.py:FUNCTION, FILE.mat or opponent (default: %(default)s)")
-    add("--weights", metavar="FILE", help="a safetensors file or checkpoint; 'random' for an untrained control")
+    add(
+        "--model",
+        default=DEFAULT_MODEL,
+        help="a timm name, torchvision:NAME, FILE.py:FUNCTION, FILE.mat or opponent (default: %(default)s)",
+    )
+    add(
+        "--weights",
+        metavar="FILE",
+        help="a safetensors file or checkpoint; 'random' for an untrained control",
+    )
     add("--size", type=int, metavar="PX", help="input size (default: the model's own, or 224)")
-    add("--mean", type=_triple, metavar="R,G,B", help="for RGB in 0..1 (default: the model's own, or ImageNet's)")
+    add(
+        "--mean",
+        type=_triple,
+        metavar="R,G,B",
+        help="for RGB in 0..1 (default: the model's own, or ImageNet's)",
+    )
     add("--std", type=_triple, metavar="R,G,B", help="likewise")
 
     add = command.add_argument_group("images").add_argument
-    add("--images", default="sample", metavar="SOURCE", help="a folder, LIST.csv, sample or imagenette (default: sample)")
+    add(
+        "--images",
+        default="sample",
+        metavar="SOURCE",
+        help="a folder, LIST.csv, sample or imagenette (default: sample)",
+    )
     add("--max-images", type=int, metavar="N", help="use a seeded sample of N images")
 
     add = command.add_argument_group("atlas").add_argument
     add("--out", metavar="FOLDER", help="default: data/<model>-<images>")
     add("--top", type=int, default=100, metavar="N", help="patches kept for each neuron (default: 100)")
-    add("--with", dest="indices", action="append", default=[], metavar="INDICES", help=f"further indices: {', '.join(INDICES)}")
+    add(
+        "--with",
+        dest="indices",
+        action="append",
+        default=[],
+        metavar="INDICES",
+        help=f"further indices: {', '.join(INDICES)}",
+    )
     add("--overwrite", action="store_true", help="replace the atlas in --out, once the new one is whole")
 
     add = command.add_argument_group("hardware").add_argument

@@ -34,6 +34,12 @@ def digest(data: bytes | str) -> str:
     return hashlib.sha256(data.encode() if isinstance(data, str) else data).hexdigest()[:32]
 
 
+@cache
+def code_digest(package: str = "") -> str:
+    """Stands for this program in cache keys, so that an upgrade never serves an older one's results."""
+    return digest(b"".join(file.read_bytes() for file in sorted((Path(__file__).parent / package).rglob("*.py"))))
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write a file that appears whole or not at all."""

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from PIL import Image
 
 FEATURE_PIXELS = 128
 SMALLEST_CROP = 11
@@ -24,8 +25,8 @@ class Layer:
 
     @property
     def extent(self) -> int:
-        """The side of a full patch."""
-        return self.field or self.size
+        """The side of a full patch. No place sees anything of the image beyond twice its size."""
+        return min(self.field, 2 * self.size + self.field % 2) if self.field else self.size
 
     @property
     def crop(self) -> int:
@@ -36,6 +37,11 @@ class Layer:
     def corner(self, places: np.ndarray, side: int) -> np.ndarray:
         """The first pixel of a square centred on each place. It may lie outside the image."""
         return np.asarray(places, dtype=int) * self.stride + math.floor(self.centre - (side - 1) / 2 + 0.5)
+
+    def cut(self, pixels: np.ndarray, y: int, x: int, side: int) -> np.ndarray:
+        """The square around a place as RGBA, transparent beyond the image."""
+        top, left = self.corner(np.array([y, x]), side).tolist()
+        return np.asarray(Image.fromarray(pixels).convert("RGBA").crop((left, top, left + side, top + side)))
 
 
 def shrink_factor(side: int) -> int:

@@ -68,7 +68,13 @@ class Job:
         return found["responses"].set_index("row").sort_index().to_numpy()
 
 
-def on_engine(network: Network, task: Callable[..., Tables], layers: Mapping[str, Layer], images: ImageSet, *rest: object) -> Tables:
+def on_engine(
+    network: Network,
+    task: Callable[..., Tables],
+    layers: Mapping[str, Layer],
+    images: ImageSet,
+    *rest: object,
+) -> Tables:
     return task(Engine(network, layers), images, *rest)
 
 

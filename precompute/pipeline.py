@@ -87,7 +87,14 @@ def find_features(job: Job, tables: Tables) -> Tables:
     def shard(number: int) -> tuple:
         name, patches = shards[-1 - number]  # deep layers take longest, so they start first
         own = colored.neuron[colored.layer == name].to_numpy()
-        return _features, {name: layers[name]}, job.images.subset(patches.image.unique()), patches, own, profiles[name]
+        return (
+            _features,
+            {name: layers[name]},
+            job.images.subset(patches.image.unique()),
+            patches,
+            own,
+            profiles[name],
+        )
 
     columns = [*KEYS, "png", "feature_patches", *FIT_COLUMNS]
     found = job.fold("Features and hues", layers, Stage(on_engine, len(shards), shard, concatenate))
@@ -120,7 +127,9 @@ def with_baselines(tables: Tables) -> pd.DataFrame:
     return tables["patches"].assign(baseline=np.repeat(neurons.baseline.to_numpy(), neurons.patches))
 
 
-def _features(engine: Engine, images: ImageSet, patches: pd.DataFrame, colored: np.ndarray, profile: np.ndarray) -> Tables:
+def _features(
+    engine: Engine, images: ImageSet, patches: pd.DataFrame, colored: np.ndarray, profile: np.ndarray
+) -> Tables:
     (layer,) = engine.layers.values()
     features, coverage = neuron_features(images.load, layer, patches, layer.crop, device=engine.network.device)
     table = patches.groupby(KEYS).size().reset_index(name="feature_patches")
@@ -143,4 +152,6 @@ def _readable(images: ImageSet) -> Iterator[np.ndarray]:
         except InputError as error:
             problem = problem or f"{images.table.path[image]}: {error}"
     if not found:
-        raise InputError(f"None of the {len(images):,} images in {images.root} can be read ({problem}). Check --images.")
+        raise InputError(
+            f"None of the {len(images):,} images in {images.root} can be read ({problem}). Check --images."
+        )

@@ -24,7 +24,7 @@ def run(settings: Settings, quiet: bool = False) -> Atlas:
 
     # Whatever can be refused without torch has been.
     from precompute.network.layers import Survey
-    from precompute.network.network import Network, resolve_device
+    from precompute.network.network import resolve_device
     from precompute.network.sources import load_model
     from precompute.update import update
 
@@ -41,10 +41,12 @@ def run(settings: Settings, quiet: bool = False) -> Atlas:
     with writing(folder):
         old = Atlas(folder) if is_atlas(folder) and not settings.overwrite else None
         if old:
-            _refuse(folder, identity.model_difference(old, manifest["settings"], manifest["fingerprints"]["weights"]))
+            _refuse(
+                folder,
+                identity.model_difference(old, manifest["settings"], manifest["fingerprints"]["weights"]),
+            )
             _refuse(folder, identity.image_difference(old, root, listed))
-        taps = {name: tap for name, tap in survey.taps.items() if name in names or (old and name in old.geometry)}
-        network = Network(model, taps, settings.device, settings.precision)
+        network = survey.network([*names, *(old.geometry if old else [])], settings.device, settings.precision)
         if old:
             _refuse(folder, identity.behaviour_difference(old, network))
         update(settings, survey, network, names, listed, manifest, old, reporter)

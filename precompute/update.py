@@ -67,7 +67,9 @@ def read_tables(atlas: Atlas, names: Sequence[str]) -> Tables:
 
 def _joined(parts: Sequence[Tables]) -> Tables:
     """The tables of several groups of layers as one, with layers in the order that they run."""
-    tables = {name: pd.concat([p[name] for p in parts if name in p], ignore_index=True) for part in parts for name in part}
+    tables = {
+        name: pd.concat([p[name] for p in parts if name in p], ignore_index=True) for part in parts for name in part
+    }
     depth = tables["layers"].set_index("layer").depth
     for name in ("layers", "neurons"):
         tables[name] = tables[name].sort_values("layer", key=lambda layers: layers.map(depth), kind="stable")

@@ -13,6 +13,8 @@ from precompute.files import byte_cache, digest
 from precompute.images.decoding import MAX_BYTES, decode
 from precompute.images.listing import stamp
 
+STAMP = ("path", "bytes", "modified", "digest")
+
 
 @dataclass(frozen=True)
 class ImageSet:
@@ -47,14 +49,18 @@ class ImageSet:
         raise InputError(f"The image {path} {state}. Restore it, or name the original folder with --images.")
 
     def is_unchanged(self, image: int) -> bool:
-        file = self.root / self.table.at[image, "path"]
-        size, modified = stamp(file)
-        if size != self.table.at[image, "bytes"]:
-            return False
-        return bool(
-            modified == self.table.at[image, "modified"]
-            or _file_digest(file, modified) == self.table.at[image, "digest"]
-        )
+        return _is_unchanged(self.root, *(self.table.at[image, column] for column in STAMP))
+
+    def unchanged(self, images: Iterable[int]) -> np.ndarray:
+        rows = self.table.loc[list(images)]
+        stamps = zip(*(rows[column].tolist() for column in STAMP), strict=True)
+        return np.array([_is_unchanged(self.root, *stored) for stored in stamps], bool)
+
+
+def _is_unchanged(root: Path, path: str, size: int, modified: int, fingerprint: str) -> bool:
+    """A file is read only if its size is the same but its time is not, as after copying."""
+    now = stamp(f"{root}/{path}")
+    return now == (size, modified) or (now[0] == size and _file_digest(root / path, now[1]) == fingerprint)
 
 
 @lru_cache(2**16)

@@ -64,7 +64,7 @@ def read_list(file: Path) -> tuple[Path, dict[str, str | None]]:
 
 def _split(text: str, delimiter: str) -> dict[int, list[str]]:
     reader = csv.reader(StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    rows = {reader.line_num: [cell.strip().strip("\ufeff\u200b") for cell in row] for row in reader}
+    rows = {reader.line_num: [cell.strip().strip("\ufeff\u200b") for cell in row] for row in reader}  # noqa: B035
     return {line: row for line, row in rows.items() if any(row)}
 
 

@@ -1,17 +1,24 @@
-"""The edits. Each takes a canvas and gives its new pixels, before clipping to the RGB cube."""
+"""The edits, and the probes that sweep them. An edit gives a canvas's new pixels, before clipping.
+
+A line in PROBES is all that a new edit needs to appear in the explorer, which reads it without torch.
+"""
+
+from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from precompute import color
 from precompute.geometry import Layer
-from precompute.measure.canvas import Canvas
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from precompute.measure.canvas import Canvas
 
 OWN_GRAY_FIELD = 48
 
@@ -68,8 +75,7 @@ def paint(hue: float) -> Edit:
     def apply(canvas: Canvas) -> Tensor:
         pixels = canvas.pixels
         o1, o2, o3 = (pixels @ pixels.new_tensor(color.TO_OPPONENT.T)).unbind(-1)
-        back = np.stack([color.TO_RGB[:, 0], color.chromatic_direction(hue)])
-        return torch.stack([o1, torch.hypot(o2, o3)], -1) @ pixels.new_tensor(back)
+        return o1[..., None] / 2 + o2.hypot(o3)[..., None] * pixels.new_tensor(color.chromatic_direction(hue))
 
     return Edit(apply)
 
@@ -103,3 +109,45 @@ def _linear(matrix: np.ndarray) -> Edit:
 
 def _warp(matrix: np.ndarray) -> Edit:
     return Edit(lambda canvas: canvas.warped(matrix), "patch")
+
+
+@dataclass(frozen=True)
+class Probe:
+    title: str
+    about: str
+    setting: str  # what the values are, with their unit
+    values: Sequence[Any]
+    edit: Callable[[Any, Layer], Edit]
+    shown: Any = None  # the value whose patches are shown first
+
+    def edits(self, layer: Layer) -> list[Edit]:
+        return [self.edit(value, layer) for value in self.values]
+
+
+GRAYS = {"Original": lambda layer: unchanged(), "Gray (α)": gray, "Intensity": lambda layer: saturate(0)}
+
+PROBES = {
+    "gray": Probe(
+        "Grayscale",
+        "Each patch is turned gray in two ways: along its main color axis, which keeps its contrast and "
+        "defines α, and as plain intensity, (R+G+B)/3. A color neuron loses its response.",
+        "version", [*GRAYS], lambda name, layer: GRAYS[name](layer),
+    ),
+    "hue": Probe(
+        "Hue rotation",
+        "Every hue in each patch is turned by the same angle, at constant intensity. "
+        "A color neuron peaks at 0°; a non color neuron stays flat.",
+        "hue rotation (°)", range(-180, 180, 15), lambda degrees, _: rotate_hue(degrees), 90,
+    ),
+    "paint": Probe(
+        "Paint",
+        "Every pixel gets one hue and keeps its intensity and chroma. "
+        "The curve points at the hue that the neuron wants, which checks the fitted hue.",
+        "painted hue (°)", range(0, 360, 30), lambda hue, _: paint(hue), 210,
+    ),
+    "saturation": Probe(
+        "Saturation",
+        "Chroma is scaled from none to double, at constant intensity.",
+        "saturation (%)", range(0, 201, 25), lambda percent, _: saturate(percent / 100), 50,
+    ),
+}  # fmt: skip

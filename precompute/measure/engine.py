@@ -54,7 +54,9 @@ class Engine:
         """Few enough squares to stay in a processor's cache; enough to fill a GPU."""
         return max(1, (4 if self.network.device.type == "cpu" else 64) * 224**2 // side**2)
 
-    def _group(self, sources: Tensor, places: np.ndarray, rows: dict[str, np.ndarray], edits: Sequence[Edit]) -> Outputs:
+    def _group(
+        self, sources: Tensor, places: np.ndarray, rows: dict[str, np.ndarray], edits: Sequence[Edit]
+    ) -> Outputs:
         """`places` holds source, y and x; `rows` says which of them belong to each layer."""
         reads = {edit.reads for edit in edits}
         shared: dict[str, np.ndarray] = {}
@@ -79,21 +81,28 @@ class Engine:
                 wanted, index = rows[name][members], spot[members] - part.start
                 for some, pixels in self._edited(canvas, edits):
                     if window:
-                        found = window.run(pixels.flatten(0, 1).permute(0, 3, 1, 2), np.tile(spots[part, 1:], (len(pixels), 1)))
+                        found = window.run(
+                            pixels.flatten(0, 1).permute(0, 3, 1, 2),
+                            np.tile(spots[part, 1:], (len(pixels), 1)),
+                        )
                         yield wanted, some, found.unflatten(0, (len(pixels), -1))[:, index].float().cpu()
                     else:
                         yield wanted, some, self._whole(pixels, {name: (index, places[wanted, 1:])})[name]
         if shared:
             yield from self._shared(sources, places, shared, edits)
 
-    def _shared(self, sources: Tensor, places: np.ndarray, rows: dict[str, np.ndarray], edits: Sequence[Edit]) -> Outputs:
+    def _shared(
+        self, sources: Tensor, places: np.ndarray, rows: dict[str, np.ndarray], edits: Sequence[Edit]
+    ) -> Outputs:
         size = self.network.size
         used = np.unique(places[np.concatenate([*rows.values()]), 0])
         for part in _slices(len(used), self.batch_size(size)):
             origin = np.zeros((len(used[part]), 2), int)
             canvas = Canvas(sources, used[part], origin, size, origin, size)
             wanted = {name: here[np.isin(places[here, 0], used[part])] for name, here in rows.items()}
-            spots = {name: (np.searchsorted(used[part], places[r, 0]), places[r, 1:]) for name, r in wanted.items() if len(r)}
+            spots = {
+                name: (np.searchsorted(used[part], places[r, 0]), places[r, 1:]) for name, r in wanted.items() if len(r)
+            }
             for some, pixels in self._edited(canvas, edits):
                 for name, found in self._whole(pixels, spots).items():
                     yield wanted[name], some, found

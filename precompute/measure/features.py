@@ -20,7 +20,12 @@ def feature_patches(patches: pd.DataFrame) -> pd.DataFrame:
 
 
 def neuron_features(
-    load: Load, layer: Layer, patches: pd.DataFrame, side: int, factor: int | None = None, device: torch.device | None = None
+    load: Load,
+    layer: Layer,
+    patches: pd.DataFrame,
+    side: int,
+    factor: int | None = None,
+    device: torch.device | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The features (neurons, S, S, 3) in 0..1, and the share of the weight that covers each pixel.
 

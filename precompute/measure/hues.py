@@ -80,7 +80,9 @@ def _simplified(hues: np.ndarray, weights: np.ndarray, kappas: np.ndarray) -> Mi
         pair = list(np.unravel_index(distances.argmin(), distances.shape))
         resultant = weights[pair] * i1e(kappas[pair]) / i0e(kappas[pair]) @ np.exp(1j * np.radians(hues[pair]))
         merged = _from_moments(weights[pair].sum(), resultant)
-        hues, weights, kappas = (np.append(np.delete(old, pair), new) for old, new in zip((hues, weights, kappas), merged, strict=True))
+        hues, weights, kappas = (
+            np.append(np.delete(old, pair), new) for old, new in zip((hues, weights, kappas), merged, strict=True)
+        )
     order = np.argsort(-weights, kind="stable")
     order = order[weights[order] >= LEAST_WEIGHT]
     return hues[order], weights[order], kappas[order]

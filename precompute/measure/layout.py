@@ -34,4 +34,4 @@ def _profile(layer: Layer, energy: np.ndarray) -> np.ndarray:
     factor, start = shrink_factor(layer.crop), int(layer.corner(np.array(layer.side // 2), layer.crop))
     pixels = start + np.arange(-(-layer.crop // factor) * factor)
     along = np.interp(pixels, np.arange(layer.size), energy.sum(0) + energy.sum(1))
-    return along.reshape(-1, factor).sum(1) / along.sum()
+    return (along.reshape(-1, factor).sum(1) / along.sum()).astype(np.float32)

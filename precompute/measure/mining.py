@@ -31,7 +31,9 @@ def mine(engine: Engine, images: ImageSet, keep: bool) -> Tables:
             files.append((image, fingerprint, None))
         except InputError as error:
             files.append((image, None, str(error)))
-    tables = {"files": pd.DataFrame(files, columns=["image", "digest", "reason"]).astype({"digest": "str", "reason": "str"})}
+    tables = {
+        "files": pd.DataFrame(files, columns=["image", "digest", "reason"]).astype({"digest": "str", "reason": "str"})
+    }
     if not pixels:
         return tables
     best, place, mean = strongest(engine, [*pixels.values()])

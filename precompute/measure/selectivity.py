@@ -5,6 +5,7 @@ import pandas as pd
 
 from precompute.measure import edits
 from precompute.measure.engine import Engine, Load
+from precompute.measure.tuning import color_selectivity
 from precompute.population.classes import selectivity_class
 
 RESAMPLES = 1000
@@ -17,11 +18,6 @@ def gray_responses(engine: Engine, load: Load, patches: pd.DataFrame) -> np.ndar
         rows = patches.layer.isin([name for name in grays if grays[name] is edit]).to_numpy()
         responses[rows] = engine.respond(load, patches[rows], [edit])
     return responses
-
-
-def color_selectivity(responses: np.ndarray, gray: np.ndarray) -> np.ndarray:
-    """Eq. 3, over the last axis. Not clipped: a neuron that prefers gray is below 0."""
-    return 1 - gray.sum(-1) / responses.sum(-1)
 
 
 def interval(responses: np.ndarray, gray: np.ndarray) -> np.ndarray:

@@ -57,16 +57,18 @@ def _spans(survey: Survey, names: Sequence[str], transposed: bool) -> dict[str, 
         return {}
     coarsest = max(math.ceil(shape[1] / first_look[name].shape[1]) for name in local)
     if shape[1] == WIDEST:
-        reach = max(np.ptp(np.flatnonzero(first_look[n]) if first_look[n].any() else 0) / first_look[n].size for n in local)
+        reach = max(
+            np.ptp(np.flatnonzero(first_look[n]) if first_look[n].any() else 0) / first_look[n].size for n in local
+        )
         shape = shape[0], min(WIDEST, math.ceil(reach * WIDEST) + 8 * coarsest + 32)
-    columns = np.arange(min(coarsest + 4, shape[1] // 2)) + shape[1] // 2 - coarsest // 2
+    columns = np.arange(-min(coarsest, shape[1] // 4), min(coarsest, shape[1] // 4) + 1) + shape[1] // 2
     spans = {name: _span(columns, reached) for name, reached in poisoned(local, shape, columns).items()}
     return {name: span for name, span in spans.items() if span}
 
 
 def _span(columns: np.ndarray, reached: np.ndarray) -> Span | None:
     """The stride is the least shift of the NaN that shifts what it reaches by one unit."""
-    for stride in range(1, len(columns)):
+    for stride in range(1, len(columns) // 2 + 1):
         moved, before = reached[stride:, 1:], reached[:-stride, :-1]
         if moved.any() and np.array_equal(moved, before):
             column, unit = np.nonzero(reached)

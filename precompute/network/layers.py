@@ -3,7 +3,8 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 
 from precompute.errors import InputError, near_matches, summary
 from precompute.network.model import Model
+from precompute.network.network import Network
 from precompute.network.taps import Tap, TappedModel, trial_pixels
 
 MOST_EXTRA_TOKENS = 8
@@ -20,7 +22,14 @@ class Survey:
     """What one trial pass shows of a model."""
 
     def __init__(self, model: Model) -> None:
-        self.model, self.tapped = model, TappedModel(model)
+        self._try(model)
+        if self.failure:
+            self._try(replace(model, contiguous=True))
+        if self.failure or not self.taps:
+            raise InputError(self.failure or "No module of this model puts out a map. It must take RGB images.")
+
+    def _try(self, model: Model) -> None:
+        self.model, self.tapped, self.failure = model, TappedModel(model), ""
         self.calls: list[tuple[str, int]] = []
         found: list[Tap] = []
 
@@ -31,7 +40,6 @@ class Survey:
 
         pixels = trial_pixels(3, model.size)
         pixels[2, :, :, -1] = torch.nan
-        self.failure = ""
         try:
             with torch.no_grad():
                 self.tapped.listen(pixels, note)
@@ -40,15 +48,14 @@ class Survey:
                 f"The model fails on a {model.size} px RGB image ({summary(error)}). "
                 "Give the input size that it expects with --size."
             )
-        if not found:
-            raise InputError(self.failure or "No module of this model puts out a map. It must take RGB images.")
         runs = Counter(path for path, _ in self.calls)
         self.taps = {tap.path + f"@{tap.call}" * (runs[tap.path] > 1): tap for tap in found}
 
+    def network(self, names: Collection[str], device: str = "cpu", precision: str = "float32") -> Network:
+        return Network(self.model, {name: tap for name, tap in self.taps.items() if name in names}, device, precision)
+
     def choose(self, wanted: Sequence[str]) -> list[str]:
         """The layers that names, patterns and 'all' stand for, in the order that they run."""
-        if self.failure:
-            raise InputError(self.failure)
         chosen: set[str] = set()
         for pattern in wanted:
             matches = self.defaults() if pattern == "all" else [n for n in self.taps if fnmatchcase(n, pattern)]

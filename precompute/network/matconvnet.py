@@ -93,7 +93,9 @@ def _module(layer: dict[str, Any], channels: int) -> nn.Module:
             )  # fmt: skip
             module.load_state_dict({"weight": torch.tensor(filters), "bias": torch.tensor(biases)})
         case other:
-            raise InputError(f"Layer {layer['name']} has type '{other} {layer.get('method', '')}', which is not supported.")
+            raise InputError(
+                f"Layer {layer['name']} has type '{other} {layer.get('method', '')}', which is not supported."
+            )
     top, bottom, left, right = numbers("pad", 4, 0)
     module.pad = [left, right, top, bottom]
     return module

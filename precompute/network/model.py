@@ -16,6 +16,7 @@ class Model:
     std: Sequence[float] = (0.229, 0.224, 0.225)
     # Weights that a checkpoint got wrong, with the reason. They matter only if their layer runs.
     faults: Mapping[str, str] = field(default_factory=dict)
+    contiguous: bool = False  # whether its code breaks on channels-last memory, which is quicker
     unit_names: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def fingerprint(self) -> str:

@@ -26,7 +26,10 @@ def load_model(spec: ModelSpec) -> Model:
             randomise(model.module)
         elif spec.weights_name:
             model = replace(model, faults=load_checkpoint(model.module, Path(spec.weights_name)))
-    mean, std = (model.mean if spec.mean is None else spec.mean), (model.std if spec.std is None else spec.std)
+    mean, std = (
+        (model.mean if spec.mean is None else spec.mean),
+        (model.std if spec.std is None else spec.std),
+    )
     return replace(model, size=spec.size or model.size, mean=[*map(float, mean)], std=[*map(float, std)])
 
 

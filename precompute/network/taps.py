@@ -44,7 +44,7 @@ class TappedModel:
     """Takes (N, 3, H, W) in 0..1. Threads may share it: each hears only its own pass."""
 
     def __init__(self, model: Model) -> None:
-        self.module = model.module
+        self.module, self.contiguous = model.module, model.contiguous
         self.mean, self.std = (torch.tensor(values).view(3, 1, 1) for values in (model.mean, model.std))
         for path, module in self.module.named_modules():
             if not any(getattr(hook, "func", None) is _announce for hook in module._forward_hooks.values()):
@@ -54,6 +54,7 @@ class TappedModel:
         """Calls `listener(path, call, output)` after every module."""
         _listening.listener, _listening.calls = listener, Counter()
         try:
+            pixels = pixels.contiguous() if self.contiguous else pixels
             self.module((pixels - self.mean.to(pixels.device)) / self.std.to(pixels.device))
         except Done:
             return

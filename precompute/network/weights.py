@@ -23,7 +23,7 @@ def load_checkpoint(module: nn.Module, file: Path) -> dict[str, str]:
     state, *rivals = [state for state in candidates if len(state.keys() & own.keys()) == best]
     if any(not _same(state, rival, own) for rival in rivals):
         raise InputError(f"{file.name} holds several sets of weights that fit. Save the one to use on its own.")
-    faults = {name: "is in the checkpoint but not in the model" for name in state.keys() - own.keys()}
+    faults = dict.fromkeys(state.keys() - own.keys(), "is in the checkpoint but not in the model")
     for name, tensor in own.items():
         if name not in state:
             faults[name] = "is missing from the checkpoint"

@@ -34,7 +34,9 @@ def in_classes(neurons: pd.DataFrame, classes: Iterable[str]) -> np.ndarray:
         if name in ("opponent", "non_opponent"):
             members |= (neurons.opponent == (name == "opponent")).to_numpy()
         else:
-            members |= (neurons["color_type" if name in ("single", "double", "multi") else "selectivity"] == name).to_numpy()
+            members |= (
+                neurons["color_type" if name in ("single", "double", "multi") else "selectivity"] == name
+            ).to_numpy()
     return members
 
 

@@ -1,0 +1,6 @@
+"""Starts the explorer: python app.py --help"""
+
+from explorer.cli import main
+
+if __name__ == "__main__":
+    main()

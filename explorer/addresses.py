@@ -1,0 +1,17 @@
+"""Addresses of pictures and downloads. Each carries the view that it is drawn from."""
+
+from explorer.view import View
+from precompute.atlas.reading import Atlas
+
+
+def picture_url(kind: str, atlas: Atlas, view: View, version: object = "") -> str:
+    """The revision is in the path, so the browser may keep a picture for good."""
+    return view.but(page=f"picture/{kind}/{atlas.revision}{version}").url
+
+
+def feature_url(atlas: Atlas, layer: str, neuron: int | str) -> str:
+    return picture_url("feature", atlas, View(atlas=atlas.name).but(layer=layer, n=neuron))
+
+
+def download_url(file: str, view: View) -> str:
+    return view.but(page=f"download/{file}").url

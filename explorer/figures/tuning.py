@@ -1,0 +1,142 @@
+"""Figures of one neuron: its hue fit, and its responses to edits."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from explorer.figures.style import (
+    GRID,
+    INK,
+    LIGHT,
+    MID,
+    Figure,
+    axis,
+    figure,
+    hue_axis,
+    hue_colors,
+    line,
+    numbers,
+)
+from precompute import color
+
+FAINT = "rgba(128,128,128,0.28)"
+
+
+def hue_fit(feature: pd.Series) -> Figure:
+    """The feature's weighted hues, and the fitted components."""
+    marker = {"color": hue_colors(color.BIN_HUES), "line": {"width": 0}}
+    bars = {
+        "type": "bar",
+        "x": numbers(color.BIN_HUES),
+        "y": numbers(feature.hue_histogram),
+        "marker": marker,
+        "width": 5,
+        "hoverinfo": "x",
+    }
+    components = color.von_mises(feature.fit_hues, feature.fit_weights, feature.fit_kappas)
+    curves = [line(color.BIN_HUES, component, INK, 1.4) for component in components]
+    return figure(
+        [bars, *curves], 170, margin={"l": 10, "r": 16, "t": 30, "b": 26},
+        xaxis=hue_axis("", range=[-3, 360], tickvals=[0, 90, 180, 270, 360], showgrid=False), yaxis={"visible": False},
+    )  # fmt: skip
+
+
+def gray_curves(names: Sequence[str], responses: np.ndarray) -> Figure:
+    """Fig. 3a-b: the responses to each version of the patches, each ranked on its own."""
+    if len(responses) == 1:
+        bars = {
+            "type": "bar",
+            "x": list(names),
+            "y": numbers(responses[0]),
+            "marker": {"color": [INK, MID, LIGHT]},
+            "hoverinfo": "y",
+        }
+        return figure([bars], xaxis=axis(), yaxis=axis("response", rangemode="tozero"))
+    styles = [(INK, 2.4, "solid"), (MID, 2.4, "solid"), (MID, 1.6, "dot")]
+    ranks = np.arange(len(responses)) + 1
+    curves = [
+        line(ranks, np.sort(column)[::-1], *style, name=name, hoverinfo="y+name")
+        for name, column, style in zip(names, responses.T, styles, strict=True)
+    ]
+    return figure(
+        curves,
+        showlegend=True,
+        xaxis=axis("patches, ranked by response"),
+        yaxis=axis("response", rangemode="tozero"),
+    )
+
+
+def sweep_curves(setting: str, values: Sequence[float], responses: np.ndarray, at: float) -> Figure:
+    """Fig. 3c-d: a curve for each patch, and their mean."""
+    gap = np.full((len(responses), 1), np.nan)
+    each = line(
+        np.tile([*values, np.nan], len(responses)),
+        np.hstack([responses, gap]).ravel(),
+        FAINT,
+        1,
+        name="each patch",
+    )
+    mean = line(values, responses.mean(0), INK, 2.6, name="mean", hoverinfo="x+y")
+    mark = {
+        "type": "line",
+        "x0": at,
+        "x1": at,
+        "yref": "paper",
+        "y0": 0,
+        "y1": 1,
+        "line": {"color": MID, "width": 1, "dash": "dot"},
+    }
+    ticks = list(values)[:: 3 if len(values) > 12 else 1]
+    return figure(
+        [each, mean],
+        showlegend=True,
+        shapes=[mark],
+        xaxis=axis(setting, tickvals=ticks),
+        yaxis=axis("response", rangemode="tozero"),
+    )
+
+
+def paint_curve(hues: Sequence[float], responses: np.ndarray, original: float, fitted: Sequence[float]) -> Figure:
+    """The mean response to each painted hue, beside the fitted hues."""
+    mean, circle = responses.mean(0), np.arange(0, 361, 5)
+    top = 1.12 * max(mean.max(), original, 1e-9)
+
+    def polar(name: str, theta: object, r: object, tone: str, dash: str, width: float, **more: object) -> dict:
+        stroke = {"color": tone, "width": width, "dash": dash}
+        return {
+            "type": "scatterpolar",
+            "mode": "lines",
+            "name": name,
+            "theta": numbers(theta),
+            "r": numbers(r),
+            "line": stroke,
+            "hoverinfo": "skip",
+        } | more
+
+    rim = {
+        "type": "barpolar",
+        "theta": numbers(circle[1:]),
+        "r": [0.07 * top] * 72,
+        "base": top,
+        "width": 5.4,
+        "marker": {"color": hue_colors(circle[1:]), "line": {"width": 0}},
+        "hoverinfo": "skip",
+        "showlegend": False,
+    }
+    data = [
+        rim,
+        polar("painted", [*hues, hues[0]], [*mean, mean[0]], INK, "solid", 2.4, hoverinfo="r+theta"),
+        polar("original", circle, np.full(len(circle), original), MID, "dot", 1.2),
+        *(polar("fitted hue", [hue, hue], [0, top], MID, "dash", 2, showlegend=i == 0) for i, hue in enumerate(fitted)),
+    ]
+    grid = {"gridcolor": GRID, "showline": False, "ticks": ""}
+    radial = grid | {
+        "range": [0, 1.07 * top],
+        "nticks": 4,
+        "tickfont": {"color": MID, "size": 10},
+        "angle": 90,
+        "tickangle": 90,
+    }
+    layout = {"bgcolor": "rgba(0,0,0,0)", "radialaxis": radial, "angularaxis": grid | {"dtick": 60}}
+    return figure(data, showlegend=True, polar=layout, margin={"l": 40, "r": 40, "t": 40, "b": 24})

@@ -1,0 +1,131 @@
+"""Work that needs the network, done a little in each request.
+
+A page asks for a result and gets what there is so far. While any is unfinished the browser asks
+again, so a new view replaces a stale one, a closed tab stops its work, and users take turns.
+"""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from io import BytesIO
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from explorer.library import Library, how_to_name
+from precompute import identity
+from precompute.atlas.reading import Atlas
+from precompute.errors import InputError
+from precompute.files import byte_cache, code_digest, digest
+
+if TYPE_CHECKING:
+    from precompute.measure.engine import Engine
+
+SLICE_SECONDS = 0.6
+
+_turn = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Partial:
+    values: np.ndarray | None
+    done: int
+    total: int
+
+    @property
+    def finished(self) -> bool:
+        return self.done >= self.total
+
+
+class Live:
+    """One request's access to the network. It works only if `may_work`, and for one slice of time."""
+
+    def __init__(self, library: Library, may_work: bool) -> None:
+        self.library, self.may_work, self.pending = library, may_work, False
+
+    def result(
+        self,
+        atlas: Atlas,
+        inputs: object,
+        total: int,
+        work: Callable[[Engine, slice], np.ndarray],
+        summed: bool = False,
+    ) -> Partial:
+        """`work` does some of `total` steps. Its results are stacked, or else summed one step at a time.
+
+        `inputs` must spell out all that the work depends on, other than the network and this program.
+        """
+        network = (
+            atlas.manifest["fingerprints"],
+            atlas.settings,
+            atlas.geometry,
+            np.concatenate(atlas.layers.signature.tolist()).tobytes(),
+        )
+        key = digest(f"{code_digest()} {network} {inputs}")
+        state = _stored(key, total)
+        if not state.finished:
+            self.library.models(atlas)  # fails at once if there is nothing to load
+            if self.may_work and _turn.acquire(timeout=SLICE_SECONDS):
+                try:
+                    state = self._advance(resident_engine(self.library, atlas), key, total, work, summed)
+                finally:
+                    _turn.release()
+        self.pending |= not state.finished
+        return state
+
+    def once(self, atlas: Atlas, inputs: object, work: Callable[[Engine], np.ndarray]) -> np.ndarray | None:
+        return self.result(atlas, inputs, 1, lambda engine, _: work(engine)).values
+
+    def _advance(
+        self, engine: Engine, key: str, total: int, work: Callable[[Engine, slice], np.ndarray], summed: bool
+    ) -> Partial:
+        state, count, start = _stored(key, total), 1, time.monotonic()
+        first = state.done
+        # The very first step is shown at once; after that, a request fills its slice.
+        budget = SLICE_SECONDS if first else SLICE_SECONDS / 10
+        while not state.finished and count:
+            steps = slice(state.done, min(total, state.done + count))
+            new = work(engine, steps)
+            if state.values is not None:
+                new = state.values + new if summed else np.concatenate([state.values, new])
+            state, spent = Partial(new, steps.stop, total), time.monotonic() - start
+            count = int(np.clip((budget - spent) * (state.done - first) / max(spent, 1e-6), 0, 1 if summed else total))
+        if state.values is not None:
+            np.savez(buffer := BytesIO(), values=state.values, done=state.done)
+            byte_cache("results").set(key, buffer.getvalue())
+        self.may_work = state.finished and time.monotonic() - start < SLICE_SECONDS / 4
+        return state
+
+
+def _stored(key: str, total: int) -> Partial:
+    if (data := byte_cache("results").get(key)) is None:
+        return Partial(None, 0, total)
+    with np.load(BytesIO(data)) as saved:
+        return Partial(saved["values"], int(saved["done"]), total)
+
+
+@lru_cache(3)
+def resident_engine(library: Library, atlas: Atlas) -> Engine:
+    """The resident network, checked to be the one that the atlas was made with."""
+    from precompute.measure.engine import Engine
+    from precompute.network.layers import Survey
+    from precompute.network.sources import load_model
+
+    for spec in library.models(atlas):
+        try:
+            model = load_model(spec)
+            difference = identity.model_difference(
+                atlas, {"model": spec.name, "weights": spec.weights}, model.fingerprint()
+            )
+            if not difference:
+                network = Survey(model).network(atlas.geometry, "auto", atlas.settings["precision"])
+                if not (difference := identity.behaviour_difference(atlas, network)):
+                    return Engine(network, atlas.geometry)
+            problem = f"This atlas was made with {difference}. {how_to_name(atlas)}"
+        except InputError as error:
+            problem = str(error)
+    raise InputError(f"Probes need the network. {problem}")

@@ -1,0 +1,141 @@
+"""One filtered set of neurons, in several views."""
+
+from typing import Any
+
+import pandas as pd
+from dash import html
+
+from explorer.addresses import download_url
+from explorer.figures.neurons import hue_ring, opponency_scatter
+from explorer.figures.style import INK, Figure, line
+from explorer.frame import Page
+from explorer.live import Live
+from explorer.pages.filters import FILTERS, cleared, filters
+from explorer.pages.wording import class_names, describe_field, with_links
+from explorer.selection import QUANTITIES, hue_pairs, in_layer, rings, select
+from explorer.view import View
+from explorer.widgets import card, download_links, empty, graph, neuron_list, rounded, tabs
+from explorer.widgets import select as dropdown
+from precompute.atlas.reading import Atlas
+
+NEEDS_ATLAS = True
+PARAMS = ("layer", *FILTERS, "sort", "view")
+VIEWS = {"grid": "Grid", "ring": "Hue ring", "scatter": "Opponency", "table": "Table"}
+HOW = "Hover for the feature, click to open it, or drag a lasso to narrow the other views."
+
+
+def choices(atlas: Atlas, view: View) -> dict:
+    return {"view": VIEWS}
+
+
+def page(atlas: Atlas, view: View, live: Live) -> Page:
+    kind, title = view.view or "grid", view.layer or "All layers"
+    neurons, total = select(atlas, view), len(in_layer(atlas, view.layer))
+    count = f"{len(neurons):,} of {total:,} neurons" if len(neurons) < total else f"{total:,} neurons"
+    if view.layer:
+        count += f", {describe_field(atlas.geometry[view.layer])}"
+    files = {"CSV": "neurons.csv", "Parquet": "neurons.parquet", "Features": "features.zip"}
+    head = [
+        html.Div([
+            html.H1([title, html.Small(count, id="count")]),
+            download_links({label: download_url(file, view) for label, file in files.items()}),
+        ], className="bar"),
+        html.Div([
+            tabs((label, view.but(view=None if name == "grid" else name).url, name == kind) for name, label in VIEWS.items()),
+            dropdown("Sort", _sorts(atlas, view)) if kind == "grid" else None,
+        ], className="bar"),
+    ]  # fmt: skip
+    if view.lasso and view.lasso[0] == kind:  # the view that it was drawn in still shows what it left out
+        neurons = select(atlas, view.but(lasso=None))
+    if neurons.empty:
+        clear = html.A("Clear filters", href=cleared(view).url, className="button")
+        main: Any = empty("No neuron matches", "The filters leave nothing to show here.", clear)
+    else:
+        main = {"grid": _grid, "ring": _ring, "scatter": _scatter, "table": _table}[kind](atlas, view, neurons)
+    return Page(title, side=filters(atlas, view), head=head, main=main)
+
+
+def _links(view: View) -> View:
+    """A neuron's page remembers the filters, for its previous and next."""
+    return view.but(across=view.layer is None)
+
+
+def _measured(atlas: Atlas, view: View) -> dict[str, tuple[str, str]]:
+    neurons = in_layer(atlas, view.layer)
+    return {
+        key: q for key, q in QUANTITIES.items() if key in ("alpha", "hue", "deviation") or neurons[q[0]].notna().any()
+    }
+
+
+def _sorts(atlas: Atlas, view: View) -> list[tuple[str, str, bool]]:
+    orders: dict[str | None, str] = {None: "Number", "-number": "Number, last first"}
+    for key, (_, label) in _measured(atlas, view).items():
+        orders |= {f"-{key}": f"{label}, high to low", key: f"{label}, low to high"}
+    return [(label, view.but(sort=key).url, key == view.sort) for key, label in orders.items()]
+
+
+def _grid(atlas: Atlas, view: View, neurons: pd.DataFrame) -> Any:
+    return neuron_list(atlas, _links(view), neurons, "grid")
+
+
+def _table(atlas: Atlas, view: View, neurons: pd.DataFrame) -> Any:
+    def heading(key: str, label: str) -> dict[str, Any]:
+        current, first = view.sort or "number", key if key in ("number", "hue", "deviation") else f"-{key}"
+        order = {key: f"-{key}", f"-{key}": key}.get(current, first)
+        return {
+            "text": label + {key: " ↑", f"-{key}": " ↓"}.get(current, ""),
+            "href": view.but(sort=order).url,
+        }
+
+    def numeric(head: object, column: str, digits: int, unit: str = "") -> dict[str, Any]:
+        return {"head": head, "values": rounded(neurons[column], digits), "digits": digits, "unit": unit}
+
+    columns = [{"head": "Class", "values": class_names(neurons).tolist()}]
+    for key, (column, label) in _measured(atlas, view).items():
+        degrees = key in ("hue", "deviation")
+        columns.append(numeric(heading(key, label), column, 0 if degrees else 2, "°" * degrees) | {"hue": key == "hue"})
+        if key == "hue":
+            columns.append(numeric("Second hue", "hue2", 0, "°") | {"hue": True})
+    columns.append(numeric("Feature patches", "feature_patches", 0))
+    return card(
+        None,
+        neuron_list(atlas, _links(view), neurons, "table", first=heading("number", "Neuron"), columns=columns),
+    )
+
+
+def _ring(atlas: Atlas, view: View, neurons: pd.DataFrame) -> Any:
+    if (colored := neurons.dropna(subset="hue1")).empty:
+        return empty(
+            "No color neurons here",
+            "Only color neurons (α over 0.25) have a hue, and the filters leave none.",
+        )
+    figure = hue_ring(with_links(atlas, _links(view), colored), rings(atlas, view.layer))
+    about = "Each color neuron sits at its hue: single ones outside the ring, double ones inside, with a chord between their two hues that is strong if they are opponent."
+    return card(
+        None,
+        graph(_with_lasso(figure, view), "hue-ring", "Color neurons on the hue ring"),
+        about=f"{about} {HOW}",
+    )
+
+
+def _scatter(atlas: Atlas, view: View, neurons: pd.DataFrame) -> Any:
+    if (pairs := hue_pairs(neurons)).empty:
+        return empty(
+            "No double color neurons here",
+            "This plot shows neurons with two hues, and the filters leave none.",
+        )
+    figure = opponency_scatter(with_links(atlas, _links(view), neurons.loc[pairs.index]), pairs)
+    about = "Each dot is a double color neuron. On the dashed line its two hues are exact opposites; within the band it is opponent."
+    return card(
+        None,
+        graph(_with_lasso(figure, view), "opponency", "The two hues of double color neurons"),
+        about=f"{about} {HOW}",
+    )
+
+
+def _with_lasso(figure: Figure, view: View) -> Figure:
+    figure["layout"] |= {"dragmode": "lasso", "meta": {"lasso": view.view}}
+    if view.lasso and view.lasso[0] == view.view:
+        x, y = zip(*view.lasso[1], view.lasso[1][0], strict=True)
+        figure["data"].append(line(x, y, INK, 1.5, "dot", fill="toself", fillcolor="rgba(128,128,128,0.12)"))
+    return figure

@@ -1,0 +1,134 @@
+"""The network at a glance."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from dash import html
+
+from explorer.frame import Page
+from explorer.live import Live
+from explorer.pages.wording import describe_atlas, describe_field
+from explorer.selection import in_layer
+from explorer.view import View
+from explorer.widgets import Widget, card, neuron_list, table
+from precompute.atlas.reading import Atlas
+from precompute.population.classes import CLASSES, class_counts, class_shares, selectivity_class
+
+NEEDS_ATLAS = True
+PARAMS = ()
+STRIP = 10
+ALPHA_EDGES = np.arange(21) / 20
+SELECTIVITIES = ("non_color", "low_color", "color")
+
+PRIMER = {
+    "Features": "A neuron is one channel of a layer. Its feature is the weighted mean of the image patches "
+    "that excite it most, so it shows what they share.",
+    "Color selectivity, α": "The share of its response that a neuron loses when those patches turn gray. "
+    "Under 0.10 it is non color, over 0.25 color, and between them low color.",
+    "Single, double, opponent": "A color neuron is single if its feature has one hue, and double if it has "
+    "two. Two hues within 21° of opposite are opponent.",
+}
+
+
+def choices(atlas: Atlas, view: View) -> dict:
+    return {}
+
+
+def page(atlas: Atlas, view: View, live: Live) -> Page:
+    return _page(atlas, view)
+
+
+@lru_cache(8)
+def _page(atlas: Atlas, view: View) -> Page:
+    counts = class_counts(atlas.neurons)
+    summary = f"{len(atlas.geometry)} layers and {len(atlas.neurons):,} neurons of {describe_atlas(atlas)}."
+    if skipped := len(atlas.skipped):
+        summary += f" Unreadable files left out: {skipped:,}."
+    head = [
+        html.H1("Which neurons care about color?"),
+        html.P(summary, className="lead"),
+        html.Div([html.Div([html.H3(term), html.P(text)]) for term, text in PRIMER.items()], className="primer"),
+        _sample_note() if atlas.settings["images"] == "sample" else None,
+    ]
+    legend = html.Span([html.Span(CLASSES[name], className=f"key {name}") for name in SELECTIVITIES])
+    headings = ["Layer", legend, "α from 0 to 1", "Color neurons, in order of hue"]
+    rows = [html.Div([html.Div(heading) for heading in headings], className="layer-row heading")]
+    rows += [_layer_row(atlas, view, name, counts[name]) for name in atlas.geometry]
+    about = "Table 1 of Rafegas & Vanrell, for this network. Percentages are of each layer's living neurons."
+    return Page(
+        atlas.name,
+        head=head,
+        main=card("Layer by layer", *rows, about="Every bar and feature leads to its neurons."),
+        more=card("Classes", class_table(view, counts), about=about),
+    )
+
+
+def class_table(view: View, counts: pd.DataFrame) -> Widget:
+    shares = class_shares(counts)
+
+    def cell(kind: str, layer: str) -> dict[str, Any]:
+        link = {
+            "text": str(counts.at[kind, layer]),
+            "href": view.to("browse", layer=layer, classes=(kind,)).url,
+        }
+        return (
+            link
+            if kind == "dead"
+            else link | {"note": f"{shares.at[kind, layer]:.0f}%", "shade": shares.at[kind, layer] / 100}
+        )
+
+    rows = [
+        [
+            {"text": layer, "href": view.to("browse", layer=layer).url},
+            *(cell(kind, layer) for kind in CLASSES),
+        ]
+        for layer in counts
+    ]
+    header = [{"text": title, "href": view.to("browse", classes=(kind,)).url} for kind, title in CLASSES.items()]
+    return table(["Layer", *header], rows)
+
+
+def _layer_row(atlas: Atlas, view: View, name: str, counts: pd.Series) -> html.Div:
+    layer, neurons, browse = atlas.geometry[name], in_layer(atlas, name), view.to("browse", layer=name)
+    alphas = neurons.alpha.dropna().to_numpy(float)
+    shares = [
+        {
+            "size": int(counts[kind]), "style": kind, "href": browse.but(classes=(kind,)).url,
+            "text": f"{counts[kind] / len(alphas):.0%}", "label": f"{counts[kind]} {CLASSES[kind].lower()} neurons",
+        }
+        for kind in SELECTIVITIES if counts[kind]
+    ]  # fmt: skip
+    edges = [min(-1, float(np.floor(alphas.min(initial=0)))), *ALPHA_EDGES[1:].tolist()]
+    bins = [
+        {
+            "size": int(count), "style": str(selectivity_class(np.array(high - 0.025))), "href": browse.but(alpha=(low, high)).url,
+            "label": f"{count} neurons with α {f'from {low:.2f} to' if low > 0 else 'under'} {high:.2f}",
+        }
+        for count, low, high in zip(np.histogram(alphas, edges)[0], edges, edges[1:], strict=False)
+    ]  # fmt: skip
+    title = [
+        html.A(name, href=browse.url),
+        html.Small(f"{layer.channels:,} neurons, {describe_field(layer)}"),
+    ]
+    cells = [
+        html.Div(title),
+        Widget("Shares", bars=shares),
+        Widget("Histogram", bars=bins),
+        neuron_list(atlas, view, _strip(neurons), "strip"),
+    ]
+    return html.Div(cells, className="layer-row")
+
+
+def _strip(neurons: pd.DataFrame) -> pd.DataFrame:
+    """The most selective neuron of each stretch of the layer's hues; any living ones if it has no hues."""
+    colored = neurons.dropna(subset="hue1").sort_values("hue1")
+    if colored.empty:
+        return neurons.dropna(subset="alpha").nlargest(STRIP, "alpha")
+    return colored.loc[colored.alpha.groupby(np.arange(len(colored)) * STRIP // len(colored)).idxmax()]
+
+
+def _sample_note() -> html.P:
+    text = "The built-in sample is cut from only 11 photographs, so deep layers are rough. For your own images, run "
+    return html.P([text, html.Code("python -m precompute --layer all --images FOLDER")], className="note")

@@ -1,0 +1,58 @@
+"""From a URL to the nearest view that exists."""
+
+import difflib
+from collections.abc import Collection
+from typing import Any
+
+from explorer.library import Library
+from explorer.pages import PAGES
+from explorer.selection import QUANTITIES
+from explorer.view import PARAMS, View, parse
+from precompute.atlas.reading import Atlas
+
+
+def resolve(library: Library, url: str) -> tuple[View, list[str]]:
+    """The view, and what had to be dropped from the URL."""
+    view, dropped = parse(url)
+    if view.page not in PAGES:
+        dropped.append(f"the page /{view.page}")
+        view = view.but(page=_nearest(view.page, PAGES) or "")
+    names = library.names()
+    if view.atlas not in names:
+        dropped += [f"atlas={view.atlas}"] * bool(view.atlas)
+        view = view.but(atlas=_nearest(view.atlas, names) or next(iter(names), None))
+    return view, dropped
+
+
+def fit(atlas: Atlas, view: View) -> tuple[View, list[str]]:
+    """Drops what this atlas, or this page, does not have."""
+    dropped = []
+
+    def drop(name: str, instead: Any = None, **also: Any) -> None:
+        nonlocal view
+        dropped.append(View(**{name: getattr(view, name)}).url[2:])
+        view = view.but(**{name: instead}, **also)
+
+    if view.layer == "all" and "all" not in atlas.geometry:
+        view = view.but(layer=None)
+    if view.layer is not None and view.layer not in atlas.geometry:
+        drop("layer", _nearest(view.layer, atlas.geometry), n=None, lasso=None)
+    if view.n is not None and (view.layer is None or view.n >= atlas.geometry[view.layer].channels):
+        drop("n")
+    if view.page == "neuron" and view.n is None:
+        dropped += [] if dropped else ["the neuron page, which needs a layer and a number"]
+        view = view.but(page="browse", patch=None, probe=None, at=None, upload=None, full=False, across=False)
+    page = PAGES[view.page]
+    for param in PARAMS.values():
+        if param.name not in ("atlas", *page.PARAMS) and getattr(view, param.name) != param.default:
+            drop(param.name, param.default)
+    if view.sort and view.sort.removeprefix("-") not in (*QUANTITIES, "number"):
+        drop("sort")
+    for name, choices in page.choices(atlas, view).items():
+        if getattr(view, name) is not None and getattr(view, name) not in choices:
+            drop(name)
+    return view, dropped
+
+
+def _nearest(name: str | None, known: Collection[str]) -> str | None:
+    return next(iter(difflib.get_close_matches(name or "", known, n=1, cutoff=0.7)), None)

@@ -1,0 +1,68 @@
+import os
+
+import pytest
+
+from benchmarks.harness import callback_body, chromium, serving, settled
+from explorer.library import Library
+from explorer.server import create_app
+
+
+class Client:
+    """The app without a browser."""
+
+    def __init__(self, data, **options):
+        self.http = create_app(Library(data, **options)).server.test_client()
+
+    def reply(self, url, tick=False):
+        return self.http.post("/_dash-update-component", json=callback_body(url, tick)).json["response"]
+
+    def page(self, url):
+        slots = self.reply(url)
+        while slots["shown"]["data"]["pending"]:
+            slots = self.reply(url, tick=True)
+        return slots
+
+    def text(self, url):
+        return str(self.page(url))
+
+
+@pytest.fixture(scope="session")
+def client(data, small, planted):
+    return Client(data)
+
+
+@pytest.fixture(scope="package")
+def browser():
+    with chromium() as found:
+        if not found:
+            (pytest.fail if os.environ.get("CI") else pytest.skip)(
+                "no browser: run .venv/bin/playwright install chromium"
+            )
+        yield found
+
+
+@pytest.fixture(scope="package")
+def address(data, small, planted):
+    with serving(data) as (address, _):
+        yield address
+
+
+@pytest.fixture
+def visit(browser, address):
+    """Opens a tab. The test fails on any console error or request to another address."""
+    context, problems = (
+        browser.new_context(base_url=address, permissions=["clipboard-read", "clipboard-write"]),
+        [],
+    )
+    context.on("console", lambda message: message.type == "error" and problems.append(message.text))
+    context.on("weberror", lambda error: problems.append(error.error))
+    context.on("request", lambda sent: sent.url.startswith((address, "data:", "blob:")) or problems.append(sent.url))
+
+    def open_tab(url):
+        page = context.new_page()
+        page.goto(url)
+        return settled(page)
+
+    yield open_tab
+    context.close()
+    assert not problems

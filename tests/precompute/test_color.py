@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from precompute import color
+from precompute.measure.hues import fit_hues, hue_columns
+from precompute.measure.mining import chroma_by_hue
+from tests import nets
+
+HUES = st.floats(0, 359.99)
+
+
+def test_the_corners_of_the_cube_have_their_published_hues():
+    corners = np.array([(1, 0, 0), (1, 1, 0), (0, 1, 0), (0, 1, 1), (0, 0, 1), (1, 0, 1)])
+    assert color.hue_and_chroma(corners)[0].round().tolist() == [27, 90, 153, 207, 270, 333]
+
+
+@given(HUES)
+def test_a_swatch_has_its_own_hue(hue):
+    assert color.hue_distance(color.hue_and_chroma(color.hue_color(hue))[0], hue) < 1e-3
+
+
+@given(HUES, HUES, st.floats(0, 1.5))
+def test_rotation_and_saturation_keep_intensity(hue, degrees, gain):
+    edited = color.chroma_transform(degrees, gain) @ nets.rgb(hue)
+    np.testing.assert_allclose(edited, nets.rgb(hue + degrees, 0.3 * gain), atol=1e-9)
+
+
+def test_the_hue_histogram_weighs_by_chroma_so_gray_makes_no_peak():
+    image = np.full((10, 10, 3), 128, np.uint8)
+    image[0], image[1] = (255, 255, 0), (0, 0, 51)
+    expected = np.zeros(72)
+    expected[[18, 54]] = 10, 2
+    np.testing.assert_allclose(chroma_by_hue([image]), expected, atol=1e-4)
+
+
+def fitted(*components):
+    random = np.random.default_rng(0)
+    hues = np.concatenate([random.normal(hue, spread, count) for hue, spread, count in components]) % 360
+    return fit_hues(color.hue_histogram(hues, np.full(len(hues), 1 / len(hues)))[None])[0][0]
+
+
+@given(HUES, st.floats(1, 25))
+def test_one_hue_is_found_anywhere_on_the_circle(hue, spread):
+    (found,) = fitted((hue, spread, 4000))
+    assert color.hue_distance(found, hue) < 4
+
+
+@given(HUES, st.floats(70, 290), st.integers(1200, 3000))
+def test_two_hues_are_found_heaviest_first(hue, apart, lighter):
+    found = fitted((hue, 12, 4000), (hue + apart, 12, lighter))
+    assert color.hue_distance(found, [hue, hue + apart]).max() < 3
+
+
+def test_close_components_merge_and_light_ones_are_dropped():
+    assert fitted((350, 3, 1000), (20, 3, 1000)) == pytest.approx([5], abs=1)
+    assert fitted((100, 10, 9000), (280, 2, 1000)) == pytest.approx([100], abs=1)
+    assert hue_columns(fitted((0, 8, 1000), (120, 8, 1000), (240, 8, 1000)))["color_type"] == "multi"
+
+
+@pytest.mark.parametrize(
+    ("hues", "deviation", "opponent"), [((350, 170), 0, True), ((10, 210), 20, True), ((10, 211), 21, False)]
+)
+def test_opponency(hues, deviation, opponent):
+    columns = hue_columns(np.array(hues, float))
+    assert (columns["deviation"], columns["opponent"]) == (deviation, opponent)

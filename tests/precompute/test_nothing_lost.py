@@ -1,0 +1,190 @@
+import errno
+import json
+import multiprocessing
+import os
+import random
+import shutil
+import time
+from itertools import count
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from torch import nn
+
+import precompute
+from precompute import InputError, job, pipeline, shards
+from precompute.atlas.writing import writing
+from precompute.measure import mining
+from tests import nets, slow
+
+
+def build(images, out, **changes):
+    return precompute.build(images=images, out=out, **nets.SMALL | changes)
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file() and ".work" not in file.parts}
+
+
+def checkpointing_often(images, out, started):
+    shards.CHECKPOINT_SECONDS, job.SHARD_IMAGES, pipeline.SHARD_IMAGES = 0, 4, 4
+    started.set()
+    build(images, out)
+
+
+def test_runs_killed_at_20_random_moments_end_in_the_same_atlas(blobs, tmp_path):
+    processes = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
+    if os.name != "nt":
+        processes.set_forkserver_preload([__name__, "precompute.update"])
+
+    def run(out, seconds=None):
+        process = processes.Process(target=checkpointing_often, args=(blobs, out, started := processes.Event()))
+        process.start()
+        assert started.wait(120)
+        start = time.monotonic()
+        process.join(seconds)
+        process.kill()
+        process.join()
+        return process.exitcode, time.monotonic() - start
+
+    finished = build(blobs, tmp_path / "start", layers="stem")
+    status, whole = run(shutil.copytree(finished.folder, tmp_path / "whole"))
+    assert status == 0
+    chance, kills = random.Random(0), 0
+    for attempt in count():
+        out = shutil.copytree(finished.folder, tmp_path / str(attempt))
+        while status := run(out, chance.uniform(0, whole) if kills < 20 else None)[0]:
+            assert status != 1, "the run failed by itself"
+            kills += 1
+            assert precompute.open_atlas(out).patches("stem").equals(finished.patches("stem"))
+            assert len(pd.read_parquet(out / "neurons").query("layer == 'stem'")) == 12
+        slow.assert_same_atlas(out, tmp_path / "whole")
+        if kills >= 20:
+            break
+
+
+def test_a_full_disk_at_any_step_of_an_overwrite_leaves_the_old_atlas_or_the_new(own, tmp_path, monkeypatch):
+    old, images = own
+    changes = {"layers": "early", "top": 3, "overwrite": True}
+    new, seen = build(images, tmp_path / "new", **changes), set()
+    (old.folder / "notes.txt").write_text("mine")
+    for failing in count():
+        out, steps = shutil.copytree(old.folder, tmp_path / str(failing)), count()
+
+        def flaky(real, steps=steps, failing=failing):
+            def move(*args):
+                if next(steps) == failing:
+                    raise OSError(errno.ENOSPC, "No space left on device")
+                return real(*args)
+
+            return move
+
+        with monkeypatch.context() as patch:
+            for name in ("replace", "rename"):
+                patch.setattr(Path, name, flaky(getattr(Path, name)))
+            try:
+                build(images, out, **changes)
+                break
+            except OSError:
+                now = precompute.open_atlas(out)
+        expected = new if now.settings["top"] == 3 else old
+        seen.add(expected)
+        assert now.neurons.equals(expected.neurons) and now.patches("early").equals(expected.patches("early"))
+        if failing % 4 == 0:
+            slow.assert_same_atlas(build(images, out, **changes).folder, new.folder)
+    assert seen == {old, new}
+    slow.assert_same_atlas(out, new.folder)
+    assert (out / "notes.txt").read_text() == "mine"
+
+
+def test_after_ctrl_c_finished_shards_are_not_redone(blobs, small, tmp_path, monkeypatch):
+    mined, mine = [], mining.mine
+
+    def counting(engine, images, keep):
+        mined.append(first := images.table.index[0])
+        if mined.count(32) == 1 and first == 32:
+            raise KeyboardInterrupt
+        return mine(engine, images, keep)
+
+    monkeypatch.setattr(mining, "mine", counting)
+    monkeypatch.setattr(shards, "CHECKPOINT_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        build(blobs, tmp_path)
+    slow.assert_same_atlas(build(blobs, tmp_path).folder, small.folder)
+    assert sorted(mined) == [0, 32, 32]
+
+
+def test_layers_added_later_give_the_same_atlas_and_a_finished_run_changes_nothing(blobs, small, tmp_path, monkeypatch):
+    build(blobs, tmp_path, layers="l?te")
+    atlas = build(blobs, tmp_path)
+    slow.assert_same_atlas(tmp_path, small.folder, exact=False)
+    monkeypatch.setattr(job.Job, "fold", None)
+    assert build(blobs, tmp_path).revision == atlas.revision
+
+
+def rewired():
+    net = nets.small()
+    net.stem = nn.Tanh()
+    return net
+
+
+@pytest.mark.parametrize(
+    ("changes", "named"),
+    [
+        ({"top": 5}, r"another --top \(12, not 5\)"), ({"size": 48}, "another --size"), ({"mean": (0, 0, 0)}, "another --mean"),
+        ({"weights": "random"}, "not nets:small with weights random"), ({"max_images": 30}, "0 added and 10 removed"),
+        ({"model": rewired()}, "stem computes something else"),
+    ],
+)  # fmt: skip
+def test_other_settings_are_refused_by_name(own, changes, named):
+    atlas, images = own
+    before = contents(atlas.folder)
+    with pytest.raises(InputError, match=f"{named}.*--overwrite"):
+        build(images, atlas.folder, **changes)
+    assert contents(atlas.folder) == before
+
+
+def test_an_image_changed_without_changing_its_size_is_noticed(own):
+    atlas, images = own
+    file = images / atlas.images.path[3]
+    file.write_bytes(file.read_bytes()[::-1])
+    with pytest.raises(InputError, match=f"{atlas.images.path[3]} has changed"):
+        build(images, atlas.folder)
+
+
+@pytest.mark.parametrize("name", ["thesis.tex", "manifest.json"])
+def test_a_folder_that_is_no_atlas_is_never_written_to(blobs, tmp_path, name):
+    (tmp_path / name).write_text("{}")
+    with pytest.raises(InputError, match="not an atlas"):
+        build(blobs, tmp_path, overwrite=True)
+    assert [file.name for file in tmp_path.iterdir()] == [name]
+
+
+def test_two_runs_cannot_mix(own):
+    atlas, images = own
+    with writing(atlas.folder), pytest.raises(InputError, match="Another run"):
+        build(images, atlas.folder, layers="pool")
+
+
+def edit_manifest(atlas, **changes):
+    (atlas.folder / "manifest.json").write_text(json.dumps(atlas.manifest | changes))
+
+
+def test_an_outdated_stage_is_redone_in_every_layer(own, small, monkeypatch):
+    atlas, images = own
+    atlas.neurons.assign(alpha=0.5).to_parquet(atlas.folder / "neurons/all.parquet")
+    edit_manifest(atlas, stages=atlas.manifest["stages"] | {"alpha": 0})
+    monkeypatch.setattr(mining, "mine", None)
+    slow.assert_same_atlas(build(images, atlas.folder, layers="stem").folder, small.folder)
+
+
+def test_a_newer_format_or_a_damaged_table_is_refused_clearly(own):
+    atlas, images = own
+    (atlas.folder / "hues/all.parquet").write_text("junk")
+    with pytest.raises(InputError, match=r"damaged \(hues"):
+        _ = atlas.hues
+    edit_manifest(atlas, format=2)
+    for attempt in (lambda: precompute.open_atlas(atlas.folder), lambda: build(images, atlas.folder)):
+        with pytest.raises(InputError, match=r"format 2.*Upgrade"):
+            attempt()
