@@ -1,9 +1,12 @@
 """The browser's baseline: a blank Dash page with one graph and an empty callback."""
 
+import logging
+
 from dash import Dash, Input, Output, dcc, html
 from waitress import create_server
 
 if __name__ == "__main__":
+    logging.disable()
     app = Dash()
     app.layout = [dcc.Graph(figure={"data": [{"y": [1, 2]}]}), html.Button(id="ask"), html.Div(id="answer")]
     app.callback(Output("answer", "children"), Input("ask", "n_clicks"))(lambda clicks: str(clicks))

@@ -28,13 +28,17 @@ class Page:
 def navigation(view: View, atlases: Sequence[str]) -> html.Header:
     here = "browse" if view.page == "neuron" else view.page
     options = [(name, View(here, name).url, name == view.atlas) for name in atlases]
-    return html.Header([
-        html.A([html.Span(className="logo"), "Neuron Explorer"], href=view.to("").url, className="brand"),
-        tabs([(title, view.to(page).url, page == here) for page, title in MENU.items()], "menu"),
-        select("Atlas", options) if atlases else None,
-        html.Button("Copy link", **{"data-action": "copy"}),
-        html.Button("◐", title="Light or dark", **{"data-action": "theme", "aria-label": "Switch between light and dark"}),
-    ])  # fmt: skip
+    return html.Header(
+        [
+            html.A([html.Span(className="logo"), "Neuron Explorer"], href=view.to("").url, className="brand"),
+            tabs([(title, view.to(page).url, page == here) for page, title in MENU.items()], "menu"),
+            select("Atlas", options) if atlases else None,
+            html.Button("Copy link", **{"data-action": "copy"}),
+            html.Button(
+                "◐", title="Light or dark", **{"data-action": "theme", "aria-label": "Switch between light and dark"}
+            ),
+        ]
+    )
 
 
 def notice(dropped: Sequence[str]) -> html.P | None:

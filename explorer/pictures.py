@@ -107,4 +107,6 @@ def _strip(squares: Sequence[np.ndarray] | np.ndarray, side: int) -> np.ndarray:
     if not len(squares):
         raise InputError("A dead neuron has no patches.")
     cell = min(side, CELL)
-    return np.hstack([Image.fromarray(square).resize((cell, cell), Image.Resampling.BOX) for square in squares])
+    return np.hstack(
+        [np.asarray(Image.fromarray(square).resize((cell, cell), Image.Resampling.BOX)) for square in squares]
+    )

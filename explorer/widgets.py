@@ -29,8 +29,8 @@ class Widget(Component):
     _base_nodes = ["children"]  # noqa: RUF012
 
     def __init__(self, kind: str, **settings: Any) -> None:
-        self._prop_names, self._valid_wildcard_attributes = ["kind", "settings"], []
-        self.available_properties, self.available_wildcard_properties = self._prop_names, []
+        self._prop_names = self.available_properties = ["kind", "settings"]
+        self._valid_wildcard_attributes = self.available_wildcard_properties = ()
         super().__init__(kind=kind, settings=settings)
 
 

@@ -135,7 +135,7 @@ def _features(
     table = patches.groupby(KEYS).size().reset_index(name="feature_patches")
     table["png"] = [encode_png(np.rint(feature * 255).astype(np.uint8)) for feature in features]
     weights = np.outer(profile, profile)
-    rows = np.flatnonzero(table.neuron.isin(colored))
+    rows = np.flatnonzero(table.neuron.isin(colored)).tolist()
     histograms = {row: hues.feature_histogram(features[row], coverage[row] * weights) for row in rows}
     if rows := [row for row, histogram in histograms.items() if histogram.any()]:
         table = table.join(hues.hue_table(np.array([histograms[row] for row in rows])).set_axis(rows))

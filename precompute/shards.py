@@ -88,7 +88,7 @@ class Threads:
 
     def merge(self, merge: Merge, saved: Tables | None, futures: list[Any]) -> Any:
         merged: Future[Tables] = Future()
-        merged.set_result(merge([saved] * bool(saved) + [future.result() for future in futures]))
+        merged.set_result(merge(([saved] if saved else []) + [future.result() for future in futures]))
         return merged
 
 

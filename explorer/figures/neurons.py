@@ -12,6 +12,7 @@ from explorer.figures.style import (
     LIGHT,
     MID,
     Figure,
+    apart,
     figure,
     hue_axis,
     hue_colors,
@@ -53,11 +54,7 @@ def hue_ring(neurons: pd.DataFrame, rings: Rings, height: int = 600) -> Figure:
     twice = spots[spots.index.duplicated(keep=False)].sort_index()
     opponent = (neurons.opponent[twice.index] == True).to_numpy()  # noqa: E712 (the column has nulls)
     chords = [
-        line(
-            *(np.c_[ends[a].to_numpy().reshape(-1, 2), np.full(len(ends) // 2, np.nan)].ravel() for a in "xy"),
-            tone,
-            1.2,
-        )
+        line(apart(ends.x.to_numpy().reshape(-1, 2)), apart(ends.y.to_numpy().reshape(-1, 2)), tone, 1.2)
         for ends, tone in ((twice[~opponent], LIGHT), (twice[opponent], INK))
     ]
     hues = np.where(spots.index.duplicated(), neurons.hue2[spots.index], neurons.hue1[spots.index])

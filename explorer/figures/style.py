@@ -94,6 +94,11 @@ def hue_strip(along: str, start: float, stop: float) -> dict:
     }
 
 
+def apart(rows: np.ndarray) -> np.ndarray:
+    """Many lines as one trace, with a gap after each."""
+    return np.c_[rows, np.full(len(rows), np.nan)].ravel()
+
+
 def numbers(values: Any) -> list:
     """Five significant digits keep replies short."""
     values = np.asarray(values, float)

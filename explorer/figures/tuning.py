@@ -11,6 +11,7 @@ from explorer.figures.style import (
     LIGHT,
     MID,
     Figure,
+    apart,
     axis,
     figure,
     hue_axis,
@@ -69,10 +70,9 @@ def gray_curves(names: Sequence[str], responses: np.ndarray) -> Figure:
 
 def sweep_curves(setting: str, values: Sequence[float], responses: np.ndarray, at: float) -> Figure:
     """Fig. 3c-d: a curve for each patch, and their mean."""
-    gap = np.full((len(responses), 1), np.nan)
     each = line(
-        np.tile([*values, np.nan], len(responses)),
-        np.hstack([responses, gap]).ravel(),
+        apart(np.broadcast_to(values, responses.shape)),
+        apart(responses),
         FAINT,
         1,
         name="each patch",

@@ -36,15 +36,24 @@ def page(atlas: Atlas, view: View, live: Live) -> Page:
         count += f", {describe_field(atlas.geometry[view.layer])}"
     files = {"CSV": "neurons.csv", "Parquet": "neurons.parquet", "Features": "features.zip"}
     head = [
-        html.Div([
-            html.H1([title, html.Small(count, id="count")]),
-            download_links({label: download_url(file, view) for label, file in files.items()}),
-        ], className="bar"),
-        html.Div([
-            tabs((label, view.but(view=None if name == "grid" else name).url, name == kind) for name, label in VIEWS.items()),
-            dropdown("Sort", _sorts(atlas, view)) if kind == "grid" else None,
-        ], className="bar"),
-    ]  # fmt: skip
+        html.Div(
+            [
+                html.H1([title, html.Small(count, id="count")]),
+                download_links({label: download_url(file, view) for label, file in files.items()}),
+            ],
+            className="bar",
+        ),
+        html.Div(
+            [
+                tabs(
+                    (label, view.but(view=None if name == "grid" else name).url, name == kind)
+                    for name, label in VIEWS.items()
+                ),
+                dropdown("Sort", _sorts(atlas, view)) if kind == "grid" else None,
+            ],
+            className="bar",
+        ),
+    ]
     if view.lasso and view.lasso[0] == kind:  # the view that it was drawn in still shows what it left out
         neurons = select(atlas, view.but(lasso=None))
     if neurons.empty:
@@ -110,7 +119,10 @@ def _ring(atlas: Atlas, view: View, neurons: pd.DataFrame) -> Any:
             "Only color neurons (α over 0.25) have a hue, and the filters leave none.",
         )
     figure = hue_ring(with_links(atlas, _links(view), colored), rings(atlas, view.layer))
-    about = "Each color neuron sits at its hue: single ones outside the ring, double ones inside, with a chord between their two hues that is strong if they are opponent."
+    about = (
+        "Each color neuron sits at its hue: single ones outside the ring, double ones inside, "
+        "with a chord between their two hues that is strong if they are opponent."
+    )
     return card(
         None,
         graph(_with_lasso(figure, view), "hue-ring", "Color neurons on the hue ring"),
@@ -125,7 +137,10 @@ def _scatter(atlas: Atlas, view: View, neurons: pd.DataFrame) -> Any:
             "This plot shows neurons with two hues, and the filters leave none.",
         )
     figure = opponency_scatter(with_links(atlas, _links(view), neurons.loc[pairs.index]), pairs)
-    about = "Each dot is a double color neuron. On the dashed line its two hues are exact opposites; within the band it is opponent."
+    about = (
+        "Each dot is a double color neuron. On the dashed line its two hues are exact opposites; "
+        "within the band it is opponent."
+    )
     return card(
         None,
         graph(_with_lasso(figure, view), "opponency", "The two hues of double color neurons"),

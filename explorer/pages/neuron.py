@@ -43,9 +43,13 @@ def page(atlas: Atlas, view: View, live: Live) -> Page:
             main=empty("Dead neuron", f"{describe_neuron(neuron)} {advice}"),
         )
     return Page(
-        title, side=_summary(subject), head=_head(subject, title), main=_patches(subject),
-        tools=probes.chooser(subject), more=probes.result(subject),
-    )  # fmt: skip
+        title,
+        side=_summary(subject),
+        head=_head(subject, title),
+        main=_patches(subject),
+        tools=probes.chooser(subject),
+        more=probes.result(subject),
+    )
 
 
 def _head(subject: Subject, title: str) -> html.Div:
@@ -94,14 +98,22 @@ def _summary(subject: Subject) -> html.Section:
     fit = subject.atlas.features(layer.layer, view.n).iloc[0]
     return card(
         None,
-        html.Img(src=feature, alt=f"Feature of {layer.layer}:{view.n}", className="feature" + " coarse" * (side < COARSE)),
+        html.Img(
+            src=feature, alt=f"Feature of {layer.layer}:{view.n}", className="feature" + " coarse" * (side < COARSE)
+        ),
         tabs(fields, "switch") if has_images and layer.crop < layer.extent else None,
         html.P(describe_neuron(neuron), className="verdict"),
-        html.P("Few patches come near its best response, so the feature may show single images.", className="note") if few else None,
+        html.P("Few patches come near its best response, so the feature may show single images.", className="note")
+        if few
+        else None,
         Widget("Facts", facts=facts),
-        [html.H3("Hues and their fit"), graph(hue_fit(fit), "hue-fit", "The feature's hues and the fitted components")] if pd.notna(neuron.hue1) else None,
-        download_links({"Feature": feature, "Patches": download_url("patches.csv", view.to("", layer=view.layer, n=view.n))}),
-    )  # fmt: skip
+        [html.H3("Hues and their fit"), graph(hue_fit(fit), "hue-fit", "The feature's hues and the fitted components")]
+        if pd.notna(neuron.hue1)
+        else None,
+        download_links(
+            {"Feature": feature, "Patches": download_url("patches.csv", view.to("", layer=view.layer, n=view.n))}
+        ),
+    )
 
 
 def _count(patches: int) -> str:
@@ -119,9 +131,13 @@ def _patches(subject: Subject) -> html.Section:
     patch = top.iloc[number - 1]
     side = subject.layer.extent if view.full else subject.layer.crop
     mosaic = Widget(
-        "Mosaic", image=picture_of("patches", subject, full=view.full), link=view.but(patch="NUMBER").url,
-        count=len(top), current=number, coarse=side < COARSE,
-    )  # fmt: skip
+        "Mosaic",
+        image=picture_of("patches", subject, full=view.full),
+        link=view.but(patch="NUMBER").url,
+        count=len(top),
+        current=number,
+        coarse=side < COARSE,
+    )
     about = "Strongest first. Pick one to see it in its image, with the neuron's activation map."
     if missing := int((~top.available).sum()):
         about += f" The images of {missing} are gone or changed, so they are blank here and left out of probes."

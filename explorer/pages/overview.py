@@ -95,19 +95,25 @@ def _layer_row(atlas: Atlas, view: View, name: str, counts: pd.Series) -> html.D
     alphas = neurons.alpha.dropna().to_numpy(float)
     shares = [
         {
-            "size": int(counts[kind]), "style": kind, "href": browse.but(classes=(kind,)).url,
-            "text": f"{counts[kind] / len(alphas):.0%}", "label": f"{counts[kind]} {CLASSES[kind].lower()} neurons",
+            "size": int(counts[kind]),
+            "style": kind,
+            "href": browse.but(classes=(kind,)).url,
+            "text": f"{counts[kind] / len(alphas):.0%}",
+            "label": f"{counts[kind]} {CLASSES[kind].lower()} neurons",
         }
-        for kind in SELECTIVITIES if counts[kind]
-    ]  # fmt: skip
+        for kind in SELECTIVITIES
+        if counts[kind]
+    ]
     edges = [min(-1, float(np.floor(alphas.min(initial=0)))), *ALPHA_EDGES[1:].tolist()]
     bins = [
         {
-            "size": int(count), "style": str(selectivity_class(np.array(high - 0.025))), "href": browse.but(alpha=(low, high)).url,
+            "size": int(count),
+            "style": str(selectivity_class(np.array(high - 0.025))),
+            "href": browse.but(alpha=(low, high)).url,
             "label": f"{count} neurons with α {f'from {low:.2f} to' if low > 0 else 'under'} {high:.2f}",
         }
         for count, low, high in zip(np.histogram(alphas, edges)[0], edges, edges[1:], strict=False)
-    ]  # fmt: skip
+    ]
     title = [
         html.A(name, href=browse.url),
         html.Small(f"{layer.channels:,} neurons, {describe_field(layer)}"),

@@ -24,7 +24,8 @@ def mine(engine: Engine, images: ImageSet, keep: bool) -> Tables:
 
     `top` holds equally many rows for each neuron, one neuron after another through the layers.
     """
-    files, pixels = [], {}
+    files: list[tuple[int, str | None, str | None]] = []
+    pixels = {}
     for image in images.table.index:
         try:
             fingerprint, pixels[image] = images.read(image, keep)

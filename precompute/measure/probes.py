@@ -23,7 +23,7 @@ def activation_map(engine: Engine, pixels: np.ndarray, layer: str, neuron: int, 
         found.append(output[0, neuron].float().cpu().numpy().copy())
 
     engine.network.run(engine.stack([pixels]).permute(0, 3, 1, 2) / 255, [layer], read)
-    return response(found[0], np.float32(baseline))
+    return response(found[0], np.array(baseline, np.float32))
 
 
 def edited_patches(load: Load, layer: Layer, patches: pd.DataFrame, edit: Edit, side: int) -> np.ndarray:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import nn
@@ -94,7 +95,7 @@ def _from_timm(spec: ModelSpec) -> Model:
     if pretrained and not any(name in (tagged, tagged.partition(".")[0]) for tagged in timm.list_pretrained()):
         raise InputError(f"timm has no trained weights for {name}. Give --weights FILE or --weights random.")
     fixed = spec.size and timm.get_pretrained_cfg_value(name, "fixed_input_size")
-    options = {"img_size": spec.size} if fixed else {}
+    options: dict[str, Any] = {"img_size": spec.size} if fixed else {}
     return _with_stated_input(_downloading(name, lambda: timm.create_model(name, pretrained, **options)))
 
 

@@ -93,8 +93,8 @@ class Tape:
                 conv.kwargs["weight"], conv.kwargs.get("bias"), norm["running_mean"], norm["running_var"],
                 norm["eps"], norm["weight"], norm["bias"],
             )  # fmt: skip
-            weight = weight.detach().contiguous(memory_format=torch.channels_last)
-            conv.kwargs = {**conv.kwargs, "weight": weight, "bias": bias.detach()}
+            folded = weight.detach().contiguous(memory_format=torch.channels_last)
+            conv.kwargs = {**conv.kwargs, "weight": folded, "bias": bias.detach()}
             self._bypass(node, conv)
 
     def _bypass(self, node: Node, source: Node) -> None:

@@ -21,12 +21,24 @@ TEXT, COUNT, WORD = (
 SHARE = st.tuples(st.floats(-2, 1), st.floats(-2, 1)).map(sorted).map(tuple)
 POINT = st.tuples(st.floats(0, 360), st.floats(0, 360))
 VALUES = {
-    "atlas": TEXT, "layer": TEXT, "n": COUNT, "alpha": SHARE, "hue": POINT, "sort": WORD, "view": WORD,
+    "atlas": TEXT,
+    "layer": TEXT,
+    "n": COUNT,
+    "alpha": SHARE,
+    "hue": POINT,
+    "sort": WORD,
+    "view": WORD,
     "classes": st.sets(st.sampled_from([*CLASSES])).map(lambda some: tuple(c for c in CLASSES if c in some)),
-    "lasso": st.tuples(st.sampled_from(["ring", "scatter", "map"]), st.lists(POINT, min_size=3, max_size=20).map(tuple)),
-    "across": st.booleans(), "patch": COUNT, "full": st.booleans(), "probe": WORD, "at": st.integers(-180, 360),
+    "lasso": st.tuples(
+        st.sampled_from(["ring", "scatter", "map"]), st.lists(POINT, min_size=3, max_size=20).map(tuple)
+    ),
+    "across": st.booleans(),
+    "patch": COUNT,
+    "full": st.booleans(),
+    "probe": WORD,
+    "at": st.integers(-180, 360),
     "upload": st.from_regex(r"[0-9a-f]{16}", fullmatch=True),
-}  # fmt: skip
+}
 
 
 @given(st.sampled_from(["", "browse", "neuron"]), st.fixed_dictionaries({}, optional=VALUES))

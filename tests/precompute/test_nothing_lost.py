@@ -132,11 +132,14 @@ def rewired():
 @pytest.mark.parametrize(
     ("changes", "named"),
     [
-        ({"top": 5}, r"another --top \(12, not 5\)"), ({"size": 48}, "another --size"), ({"mean": (0, 0, 0)}, "another --mean"),
-        ({"weights": "random"}, "not nets:small with weights random"), ({"max_images": 30}, "0 added and 10 removed"),
+        ({"top": 5}, r"another --top \(12, not 5\)"),
+        ({"size": 48}, "another --size"),
+        ({"mean": (0, 0, 0)}, "another --mean"),
+        ({"weights": "random"}, "not nets:small with weights random"),
+        ({"max_images": 30}, "0 added and 10 removed"),
         ({"model": rewired()}, "stem computes something else"),
     ],
-)  # fmt: skip
+)
 def test_other_settings_are_refused_by_name(own, changes, named):
     atlas, images = own
     before = contents(atlas.folder)
