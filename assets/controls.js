@@ -80,6 +80,13 @@
       problem && h("small", { role: "alert" }, problem));
   }
 
+  function Find({ label, param, low, high, value, also }) {
+    const onSubmit = (event) => (event.preventDefault(), explorer.change({ ...also, [param]: event.target.number.value }));
+    return h("form", { onSubmit },
+      h("label", null, h("span", { className: "label" }, label),
+        h("input", { key: value, name: "number", type: "number", min: low, max: high, defaultValue: value })));
+  }
+
   function Upload({ label, limit, also }) {
     const [busy, setBusy] = useState(false);
     const onChange = async ({ target }) => {
@@ -98,6 +105,6 @@
       h("input", { type: "file", accept: "image/*,.heic,.heif,.avif,.tif,.tiff", onChange }));
   }
 
-  const kinds = Object.assign((window.widgetKinds ??= {}), { Links, Select, Slider, Range, Jump, Upload });
+  const kinds = Object.assign((window.widgetKinds ??= {}), { Links, Select, Slider, Range, Jump, Find, Upload });
   window.explorer_widgets = { Widget: ({ kind, settings }) => h(kinds[kind], settings) };
 })();

@@ -7,7 +7,7 @@
   const ALL_UP_TO = 2100;
 
   const swatch = (hue, key) =>
-    hue === null ? null : h("i", { key, className: "swatch", title: `${hue}°`, style: { background: `var(--hue-${Math.round(hue)})` } });
+    hue === null ? null : h("i", { key, className: "swatch", title: `${Math.round(hue)}°`, style: { background: `var(--hue-${Math.round(hue)})` } });
 
   function cell(tag, value, key) {
     const { text, href, note, image, hues = [], shade, style } = value instanceof Object ? value : { text: value };
@@ -31,12 +31,13 @@
 
   function tile(list, i) {
     const { layer, n, alpha, id, href, src } = neuronAt(list, i);
+    const bare = list.style === "strip" || list.style === "sheet";
     const note = list.notes?.[i] ?? (src ? `α ${alpha.toFixed(2).replace("-0.00", "0.00")}` : "");
     const name = list.name?.[i] || (list.layers.length > 1 || list.named ? id : n);
     return h("a", { key: id, href, className: "tile", title: `${id} ${list.name?.[i] ?? ""} ${note}` },
       src ? h("img", { loading: "lazy", src, alt: `Feature of ${id}`, className: layer.coarse ? "coarse" : undefined }) : h("span", { className: "dead" }, "dead"),
-      list.style !== "strip" && h("b", null, name),
-      list.style !== "strip" && h("span", { className: "under" }, note, swatch(list.hue1[i]), swatch(list.hue2[i])));
+      !bare && h("b", null, name),
+      !bare && h("span", { className: "under" }, note, swatch(list.hue1[i]), swatch(list.hue2[i])));
   }
 
   function row(list, i) {
@@ -128,5 +129,10 @@
       boxes.flatMap((box, i) => ["halo", "edge"].map((part) => h("rect", { key: part + i, className: `${part} ${i ? "full" : ""}`, ...square(...box) }))));
   }
 
-  Object.assign((window.widgetKinds ??= {}), { Table, Neurons, Shares, Histogram, Facts, Mosaic, Source });
+  const Gallery = ({ images }) =>
+    h("div", { className: "gallery" }, images.map(({ src, href, label, current }) =>
+      h(href ? "a" : "span", { key: src, href, title: label, "aria-current": current || undefined },
+        h("img", { src, alt: label, loading: "lazy" }), !href && h("small", null, label))));
+
+  Object.assign((window.widgetKinds ??= {}), { Gallery, Table, Neurons, Shares, Histogram, Facts, Mosaic, Source });
 })();

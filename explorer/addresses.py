@@ -1,7 +1,12 @@
-"""Addresses of pictures and downloads. Each carries the view that it is drawn from."""
+"""Where the assets are, and the addresses of pictures and downloads, which carry the view that it is drawn from."""
+
+from pathlib import Path
 
 from explorer.view import View
 from precompute.atlas.reading import Atlas
+
+HERE = Path(__file__).parent
+ASSETS = next(folder for folder in (HERE / "assets", HERE.parent / "assets") if folder.is_dir())  # wheel or checkout
 
 
 def picture_url(kind: str, atlas: Atlas, view: View, version: object = "") -> str:

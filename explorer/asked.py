@@ -14,7 +14,7 @@ def asked(page: str) -> Subject:
     library = flask.current_app.extensions["library"]
     view, dropped = parse(f"/{page}?{flask.request.query_string.decode(errors='replace')}")
     atlas = library.atlas(view.atlas)
-    view, more = fit(atlas, view)
+    view, more = fit(library, atlas, view)
     if dropped or more:
         raise InputError(f"Not valid here: {'; '.join(dropped + more)}.")
     return Subject(atlas, view, Live(library, may_work=False))

@@ -9,6 +9,10 @@ import numpy as np
 import pandas as pd
 
 from explorer.asked import asked
+from explorer.findings import findings
+from explorer.pages import compare
+from explorer.pages.panels import PANELS
+from explorer.report import render_report
 from explorer.selection import select
 from explorer.subject import Subject
 from precompute.errors import InputError
@@ -48,18 +52,43 @@ def patches() -> flask.Response:
 @routes.get("/probe.csv")
 def probe() -> flask.Response:
     subject = asked("neuron")
-    name, probed = subject.view.probe or "", subject.probed()
-    state = subject.sweep(name, probed) if name in PROBES and probed is not None else None
-    if probed is None or state is None or state.values is None or not state.finished:
+    name, probed, table = subject.view.probe, subject.probed(), None
+    if name and probed is not None:
+        table = _sweep_table(subject, name, probed) if name in PROBES else PANELS[name][1](subject, probed).table
+    if table is None or subject.live.pending:
         raise InputError("Open this probe and let it finish first.")
-    values = PROBES[name].values
-    table = probed[["layer", "neuron", "rank", "image", "y", "x"]].iloc[np.arange(len(probed)).repeat(len(values))]
-    table = table.join(subject.atlas.images.path, on="image").assign(
-        setting=pd.Series([*values] * len(probed)).to_numpy(),
-        response=state.values[:, 0].ravel(),
-        clipped=state.values[:, 1].ravel(),
-    )
     return _send(subject, f"{name}.csv", to_csv(table))
+
+
+def _sweep_table(subject: Subject, name: str, probed: pd.DataFrame) -> pd.DataFrame | None:
+    state, values = subject.sweep(name, probed), PROBES[name].values
+    if state.values is None or not state.finished:
+        return None
+    table = probed[["layer", "neuron", "rank", "image", "y", "x"]].iloc[np.arange(len(probed)).repeat(len(values))]
+    return table.join(subject.atlas.images.path, on="image").assign(
+        setting=[*values] * len(probed), response=state.values[:, 0].ravel(), clipped=state.values[:, 1].ravel()
+    )
+
+
+@routes.get("/changes.csv")
+def changes() -> flask.Response:
+    subject = asked("compare")
+    return _send(subject, "changes.csv", to_csv(compare.changes(subject.atlas, subject.view, subject.live.library)))
+
+
+@routes.get("/findings-<name>.csv")
+def finding(name: str) -> flask.Response:
+    subject = asked("findings")
+    for found in findings(subject.atlas):
+        if found.name == name and found.table is not None:
+            return _send(subject, f"{name}.csv", to_csv(found.table))
+    flask.abort(404)
+
+
+@routes.get("/report.html")
+def report() -> flask.Response:
+    subject = asked("findings")
+    return _send(subject, "report.html", render_report(subject.atlas, subject.view.paper).encode())
 
 
 def _send(subject: Subject, name: str, content: bytes) -> flask.Response:

@@ -12,7 +12,7 @@ from explorer.widgets import empty, select, tabs
 
 # Only the slots whose content changed are sent to the browser and drawn again.
 SLOTS = ("nav", "notice", "side", "head", "main", "tools", "more")
-MENU = {"": "Overview", "browse": "Browse"}
+MENU = {"": "Overview", "browse": "Browse", "findings": "Findings", "image": "Image", "compare": "Compare"}
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from io import BytesIO
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 SLICE_SECONDS = 0.6
 
 _turn = threading.Lock()
+_worker = ThreadPoolExecutor(1)  # torch keeps a thread pool and buffers for every thread that calls it
 
 
 @dataclass(frozen=True)
@@ -59,19 +61,13 @@ class Live:
 
         `inputs` must spell out all that the work depends on, other than the network and this program.
         """
-        network = (
-            atlas.manifest["fingerprints"],
-            atlas.settings,
-            atlas.geometry,
-            np.concatenate(atlas.layers.signature.tolist()).tobytes(),
-        )
-        key = digest(f"{code_digest()} {network} {inputs}")
+        key = _key(atlas, inputs)
         state = _stored(key, total)
         if not state.finished:
             self.library.models(atlas)  # fails at once if there is nothing to load
             if self.may_work and _turn.acquire(timeout=SLICE_SECONDS):
                 try:
-                    state = self._advance(resident_engine(self.library, atlas), key, total, work, summed)
+                    state = _worker.submit(self._advance, atlas, key, total, work, summed).result()
                 finally:
                     _turn.release()
         self.pending |= not state.finished
@@ -81,8 +77,9 @@ class Live:
         return self.result(atlas, inputs, 1, lambda engine, _: work(engine)).values
 
     def _advance(
-        self, engine: Engine, key: str, total: int, work: Callable[[Engine, slice], np.ndarray], summed: bool
+        self, atlas: Atlas, key: str, total: int, work: Callable[[Engine, slice], np.ndarray], summed: bool
     ) -> Partial:
+        engine = resident_engine(self.library, atlas)
         state, count, start = _stored(key, total), 1, time.monotonic()
         first = state.done
         # The very first step is shown at once; after that, a request fills its slice.
@@ -99,6 +96,21 @@ class Live:
             byte_cache("results").set(key, buffer.getvalue())
         self.may_work = state.finished and time.monotonic() - start < SLICE_SECONDS / 4
         return state
+
+
+def cached(atlas: Atlas, inputs: object) -> np.ndarray | None:
+    """What `Live.once` gave for these inputs, if that is still kept."""
+    return _stored(_key(atlas, inputs), 1).values
+
+
+def _key(atlas: Atlas, inputs: object) -> str:
+    return digest(f"{_identity(atlas)} {inputs}")
+
+
+@lru_cache(8)
+def _identity(atlas: Atlas) -> str:
+    layers = atlas.geometry, [signature.tolist() for signature in atlas.layers.signature]
+    return digest(f"{code_digest()} {atlas.manifest} {layers} {digest(atlas.neurons.baseline.to_numpy().tobytes())}")
 
 
 def _stored(key: str, total: int) -> Partial:

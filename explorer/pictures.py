@@ -76,8 +76,14 @@ def source(subject: Subject) -> np.ndarray:
     return subject.load(subject.top.image.iloc[(subject.view.patch or 1) - 1])
 
 
-PICTURES: dict[str, Callable[[Subject], np.ndarray | bytes]] = {
-    draw.__name__: draw for draw in (feature, patches, edited, originals, source)
+def image(subject: Subject) -> np.ndarray:
+    return subject.load(UPLOADED if subject.view.upload else subject.view.image or 0)
+
+
+# Each picture is drawn from the view of one page.
+PICTURES: dict[str, tuple[str, Callable[[Subject], np.ndarray | bytes]]] = {
+    **{draw.__name__: ("neuron", draw) for draw in (feature, patches, edited, originals, source)},
+    "image": ("image", image),
 }
 
 
@@ -85,7 +91,8 @@ PICTURES: dict[str, Callable[[Subject], np.ndarray | bytes]] = {
 def picture(kind: str, revision: str) -> flask.Response:
     if kind not in PICTURES:
         flask.abort(404)
-    drawn = PICTURES[kind](asked("neuron"))
+    page, draw = PICTURES[kind]
+    drawn = draw(asked(page))
     response = flask.Response(drawn if isinstance(drawn, bytes) else encode_png(drawn), mimetype="image/png")
     response.headers["Cache-Control"] = "private, max-age=31536000, immutable"
     return response

@@ -6,7 +6,7 @@ from typing import Any
 
 from explorer.library import Library
 from explorer.pages import PAGES
-from explorer.selection import QUANTITIES
+from explorer.selection import QUANTITIES, RANGES
 from explorer.view import PARAMS, View, parse
 from precompute.atlas.reading import Atlas
 
@@ -24,7 +24,7 @@ def resolve(library: Library, url: str) -> tuple[View, list[str]]:
     return view, dropped
 
 
-def fit(atlas: Atlas, view: View) -> tuple[View, list[str]]:
+def fit(library: Library, atlas: Atlas, view: View) -> tuple[View, list[str]]:
     """Drops what this atlas, or this page, does not have."""
     dropped = []
 
@@ -48,6 +48,15 @@ def fit(atlas: Atlas, view: View) -> tuple[View, list[str]]:
             drop(param.name, param.default)
     if view.sort and view.sort.removeprefix("-") not in (*QUANTITIES, "number"):
         drop("sort")
+    if view.lasso and view.lasso[0] == "map" and (view.layer is None or view.across):
+        drop("lasso")
+    for name in RANGES:
+        if name != "alpha" and getattr(view, name) and atlas.neurons[name].isna().all():
+            drop(name)
+    if view.other not in (None, *library.names()):
+        drop("other")
+    if view.other_layer and (not view.other or view.other_layer not in library.atlas(view.other).geometry):
+        drop("other_layer")
     for name, choices in page.choices(atlas, view).items():
         if getattr(view, name) is not None and getattr(view, name) not in choices:
             drop(name)

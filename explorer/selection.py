@@ -6,8 +6,11 @@ import numpy as np
 import pandas as pd
 
 from explorer.figures.ring_layout import Rings, ring_layout
-from explorer.view import View
+from explorer.layer_map import stored_map
+from explorer.view import Range, View
 from precompute.atlas.reading import Atlas
+from precompute.errors import InputError
+from precompute.population.axes import emergent_axes
 from precompute.population.classes import in_classes
 
 # The URL's word for each quantity: its column, and its name on the page.
@@ -15,8 +18,12 @@ QUANTITIES = {
     "alpha": ("alpha", "α"),
     "hue": ("hue1", "Hue"),
     "deviation": ("deviation", "Deviation"),
+    "orientation": ("orientation", "Orientation"),
+    "symmetry": ("symmetry", "Symmetry"),
+    "class_index": ("class_index", "Class index"),
+    "hue_variance": ("hue_variance", "Hue variance"),
 }
-RANGES = ("alpha",)
+RANGES = tuple(name for name in QUANTITIES if name not in ("hue", "deviation"))
 
 
 def in_layer(atlas: Atlas, layer: str | None) -> pd.DataFrame:
@@ -40,6 +47,17 @@ def hue_pairs(neurons: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"x": np.minimum(double.hue1, double.hue2), "y": np.maximum(double.hue1, double.hue2)})
 
 
+def in_arc(hues: pd.DataFrame, arc: Range) -> np.ndarray:
+    """Which rows have a hue on the arc, which may cross 0°."""
+    start, stop = arc
+    return ((hues.to_numpy(float) - start) % 360 <= stop - start + 360 * (stop < start)).any(1)
+
+
+@lru_cache(64)
+def axes(atlas: Atlas, layer: str | None) -> pd.DataFrame:
+    return emergent_axes(in_layer(atlas, layer))
+
+
 def select(atlas: Atlas, view: View) -> pd.DataFrame:
     neurons = in_layer(atlas, view.layer)
     keep = in_classes(neurons, view.classes) if view.classes else np.ones(len(neurons), bool)
@@ -47,14 +65,16 @@ def select(atlas: Atlas, view: View) -> pd.DataFrame:
         if bounds := getattr(view, name):
             keep &= neurons[QUANTITIES[name][0]].between(*bounds).to_numpy()
     if view.hue:
-        start, stop = view.hue
-        length = stop - start + 360 * (stop < start)
-        keep &= ((neurons[["hue1", "hue2"]].to_numpy(float) - start) % 360 <= length).any(1)
+        keep &= in_arc(neurons[["hue1", "hue2"]], view.hue)
     if view.lasso:
         from skimage.measure import points_in_poly
 
         kind, outline = view.lasso
-        spots = rings(atlas, view.layer).spots if kind == "ring" else hue_pairs(neurons)
+        if kind == "map":
+            if (spots := stored_map(atlas, view.layer)) is None:
+                raise InputError("This lasso needs the layer's similarity map. Open the Map view first.")
+        else:
+            spots = rings(atlas, view.layer).spots if kind == "ring" else hue_pairs(neurons)
         keep &= neurons.index.isin(spots.index[points_in_poly(spots[["x", "y"]].to_numpy(float), outline)])
     neurons, key = neurons[keep], (view.sort or "number").removeprefix("-")
     descending = (view.sort or "").startswith("-")

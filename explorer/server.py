@@ -2,7 +2,6 @@
 
 import ipaddress
 import logging
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -11,6 +10,7 @@ from dash import Dash, Input, Output, State, ctx, dcc, html, no_update
 from plotly.io.json import to_json_plotly
 
 from explorer import downloads, pictures
+from explorer.addresses import ASSETS
 from explorer.frame import SLOTS, Page, navigation, no_atlas, notice
 from explorer.library import Library
 from explorer.live import Live
@@ -20,8 +20,6 @@ from explorer.widgets import empty, hue_palette
 from precompute.errors import InputError, summary
 from precompute.files import digest
 
-HERE = Path(__file__).parent
-ASSETS = next(folder for folder in (HERE / "assets", HERE.parent / "assets") if folder.is_dir())  # wheel or checkout
 POLICY = (
     "default-src 'self' data: blob:; style-src 'self' 'unsafe-inline'; "
     "script-src 'self' 'unsafe-inline' 'unsafe-eval'; frame-ancestors 'self'"
@@ -70,7 +68,7 @@ def render(live: Live, url: str) -> tuple[dict[str, Any], dict[str, Any]]:
             page = no_atlas(live.library.data)
         elif PAGES[view.page].NEEDS_ATLAS:
             atlas = live.library.atlas(view.atlas)
-            view, more = fit(atlas, view)
+            view, more = fit(live.library, atlas, view)
             dropped += more
             page = PAGES[view.page].page(atlas, view, live)
         else:

@@ -61,7 +61,7 @@ class Subject:
 
     def load(self, image: int) -> np.ndarray:
         if image == UPLOADED:
-            return uploads.load(str(self.view.upload), self.layer.size)
+            return uploads.load(str(self.view.upload), self.atlas.settings["size"])
         return self.images.load(image)
 
     def probed(self) -> pd.DataFrame | None:
@@ -82,11 +82,11 @@ class Subject:
 
             return activation_map(engine, pixels, neuron.layer, neuron.neuron, neuron.baseline)
 
-        return self.live.once(self.atlas, ("map", self.key, self._identify([image])), work)
+        return self.live.once(self.atlas, ("map", self.key, self.identify([image])), work)
 
     def over(self, name: object, patches: pd.DataFrame, work: Callable[[Engine, pd.DataFrame], np.ndarray]) -> Partial:
         """A live result with one row for each patch."""
-        inputs = name, self.key, self._identify(patches.image), patches.y.tolist(), patches.x.tolist()
+        inputs = name, self.key, self.identify(patches.image), patches.y.tolist(), patches.x.tolist()
         return self.live.result(self.atlas, inputs, len(patches), lambda engine, rows: work(engine, patches.iloc[rows]))
 
     def sweep(self, probe: str, patches: pd.DataFrame) -> Partial:
@@ -105,7 +105,7 @@ class Subject:
 
     @property
     def key(self) -> tuple:
-        return self.view.layer, self.view.n, float(self.neuron.baseline)
+        return self.view.layer, self.view.n
 
-    def _identify(self, images: pd.Series | list[int]) -> object:
+    def identify(self, images: pd.Series | list[int]) -> object:
         return self.view.upload if UPLOADED in list(images) else self.atlas.images.digest.iloc[images].tolist()

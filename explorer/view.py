@@ -99,6 +99,10 @@ class View:
     classes: tuple[str, ...] = _param((), _some_of(CLASSES), name="class", several=True)
     alpha: Range | None = _param(None, SHARE)
     hue: Range | None = _param(None, _pair(0, 360, ordered=False))  # anticlockwise, so it may cross 0°
+    orientation: Range | None = _param(None, SHARE)
+    symmetry: Range | None = _param(None, SHARE)
+    class_index: Range | None = _param(None, SHARE)
+    hue_variance: Range | None = _param(None, SHARE)
     lasso: Lasso | None = _param(None, _lasso)
     sort: str | None = _param(None, WORD)  # a leading minus means descending
     view: str | None = _param(None, WORD)
@@ -110,6 +114,12 @@ class View:
     probe: str | None = _param(None, WORD)
     at: int | None = _param(None, _number(-1000, 1000, int))
     upload: str | None = _param(None, _matching("[0-9a-f]{16}"))
+
+    # Other pages
+    image: int | None = _param(None, COUNT)
+    other: str | None = _param(None, _text)  # the second atlas of a comparison
+    other_layer: str | None = _param(None, _text)
+    paper: bool = _param(False, _flag)
 
     def but(self, **changes: Any) -> "View":
         return replace(self, **changes)

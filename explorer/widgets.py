@@ -105,11 +105,14 @@ def graph(figure: Figure, name: str, description: str) -> html.Figure:
     return html.Figure([html.Div(buttons, className="export"), plot], **{"data-name": name, "aria-label": description})
 
 
-def card(title: str | None, *children: Any, about: str | None = None, actions: Any = None) -> html.Section:
+def card(
+    title: str | None, *children: Any, about: str | None = None, actions: Any = None, wide: bool = False
+) -> html.Section:
     heading = html.Div([html.H2(title), actions], className="bar") if title else None
     parts = [heading, about and html.P(about, className="about"), *children]
     return html.Section(
-        [item for part in parts for item in (part if isinstance(part, list) else [part])], className="card"
+        [item for part in parts for item in (part if isinstance(part, list) else [part])],
+        className="card wide" if wide else "card",
     )
 
 

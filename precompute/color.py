@@ -10,8 +10,8 @@ TO_RGB = np.linalg.inv(TO_OPPONENT)
 HUE_BINS = 72
 BIN_HUES = np.arange(HUE_BINS) * (360 / HUE_BINS)
 HUE_NAMES = {
-    27: "red", 55: "orange", 90: "yellow", 153: "green", 207: "cyan", 255: "blue", 292: "violet",
-    328: "magenta",
+    27: "red", 55: "orange", 90: "yellow", 153: "green", 207: "cyan", 245: "blue", 300: "violet",
+    330: "magenta",
 }  # fmt: skip
 
 

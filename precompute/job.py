@@ -1,5 +1,6 @@
 """What the stages of one run share, and how they cut their work into shards."""
 
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -14,11 +15,10 @@ from precompute.images.imageset import ImageSet
 from precompute.measure.engine import Engine, Load
 from precompute.network.layers import Survey
 from precompute.network.network import Network
-from precompute.progress import Reporter
-from precompute.shards import Merge, Stage, Tables, Workers, concatenate, fold
+from precompute.progress import Reporter, duration
+from precompute.shards import Stage, Tables, Workers, concatenate, fold
 
 SHARD_IMAGES = 32
-SHARD_PASSES = 400  # at most about this many whole passes in a shard, so that little is redone
 
 Responses = Callable[[Engine, Load, pd.DataFrame], np.ndarray]
 
@@ -37,35 +37,29 @@ class Job:
         checkpoint = self.checkpoints / digest(f"{name} {stage.count} {[*layers]}")
         return fold(stage, self.workers, checkpoint, partial(self.reporter.stage, name, stage.count))
 
-    def over_patches(
-        self, name: str, layers: Mapping[str, Layer], patches: pd.DataFrame, task: Callable[..., Tables],
-        merge: Merge = concatenate, passes: Callable[[int], float] = lambda patches: 0,
-    ) -> Tables:  # fmt: skip
-        """Maps `task(engine, images, patches)` over patches grouped by image. `passes` is what each costs."""
-        order = np.argsort(patches.image.to_numpy(), kind="stable")
-        _, firsts, counts = np.unique(patches.image.to_numpy()[order], return_index=True, return_counts=True)
-        cuts = firsts[::SHARD_IMAGES]
-        if cost := passes(int(counts.mean())) / counts.mean():
-            step = max(1, int(SHARD_PASSES / cost))
-            cuts = np.arange(0, len(order), step) if step < SHARD_IMAGES * counts.mean() else cuts
-        cuts = np.append(cuts, len(order))
-
-        def shard(number: int) -> tuple:
-            some = patches.iloc[order[cuts[number] : cuts[number + 1]]]
-            return task, layers, self.images.subset(some.image.unique()), some
-
-        return self.fold(name, layers, Stage(on_engine, len(cuts) - 1, shard, merge))
-
     def responses(
         self, name: str, layers: Mapping[str, Layer], patches: pd.DataFrame, respond: Responses,
-        passes: Callable[[int], float] = lambda patches: 0,
+        images_each: int = SHARD_IMAGES, patches_each: int | None = None,
     ) -> np.ndarray:  # fmt: skip
-        """`respond` for every patch, in the order of `patches`."""
-        if patches.empty:
-            return np.zeros((0, 1), np.float32)
-        task = partial(_numbered, respond)
-        found = self.over_patches(name, layers, patches.reset_index(drop=True), task, passes=passes)
-        return found["responses"].set_index("row").sort_index().to_numpy()
+        """`respond` for every patch, in order. A shard has all the patches of some images, or so many patches."""
+        order = np.argsort(patches.image.to_numpy(), kind="stable")
+        _, firsts = np.unique(patches.image.to_numpy()[order], return_index=True)
+        cuts = [*(range(0, len(order), patches_each) if patches_each else firsts[::images_each]), len(order)]
+
+        def shard(number: int) -> tuple:
+            rows = order[cuts[number] : cuts[number + 1]]
+            some = patches.iloc[rows].set_axis(rows)
+            return partial(_numbered, respond), layers, self.images.subset(some.image.unique()), some
+
+        found = self.fold(name, layers, Stage(on_engine, len(cuts) - 1, shard, concatenate))
+        return found["responses"].set_index("row").sort_index().to_numpy() if found else np.zeros((0, 1), np.float32)
+
+    def announce(self, name: str, trial: Callable[[], object], times: float) -> None:
+        """Says what a stage will cost, from a trial that does one part in `times` of its work."""
+        trial()  # the first run pays for setting up
+        start = time.perf_counter()
+        trial()
+        self.reporter.say(f"{name} will take about {duration((time.perf_counter() - start) * times)} on this machine.")
 
 
 def on_engine(

@@ -13,10 +13,12 @@ from precompute.errors import InputError
 from precompute.files import digest
 from precompute.identity import images_fingerprint
 from precompute.images.imageset import ImageSet
+from precompute.indices import INDICES
 from precompute.job import Job
 from precompute.network.layers import Survey
 from precompute.network.network import Network
-from precompute.pipeline import STAGES, run_stages
+from precompute.pipeline import KEYS, STAGES, run_stages
+from precompute.population.labels import has_classes
 from precompute.progress import Reporter
 from precompute.settings import Settings
 from precompute.shards import Tables, threads
@@ -43,7 +45,9 @@ def update(
         parts = []
         if old and outdated:
             reporter.say(f"The method of '{outdated[0]}' has changed, so it and the later stages are redone.")
-            parts.append(run_stages(job, read_tables(old, [*old.geometry]), outdated[0]))
+            redone = run_stages(job, read_tables(old, [*old.geometry]), outdated[0])
+            stale = [[f"{entry.split()[0]} 0" for entry in own] for own in old.layers.indices]
+            parts.append(redone | {"layers": redone["layers"].assign(indices=stale)})
         elif old:
             parts.append({"layers": old.layers, "neurons": old.neurons})
         if new:
@@ -54,6 +58,32 @@ def update(
             commit(folder, manifest, _joined(parts), [*old.geometry, *new] if old and outdated else new)
         elif old and any(old.manifest[key] != manifest[key] for key in ("root", "settings")):
             commit(folder, old.manifest | {key: manifest[key] for key in ("root", "settings")}, {}, [])
+        _add_indices(job, folder, settings.indices, names)
+
+
+def _add_indices(job: Job, folder: Path, asked: Sequence[str], names: Sequence[str]) -> None:
+    """Each is committed on its own, so that a long one puts nothing finished at risk."""
+    atlas = Atlas(folder)
+    for index in INDICES:
+        wanted = (
+            names if index in asked else [*atlas.geometry] if index == "class" and has_classes(atlas.images) else []
+        )
+        layers, mark = atlas.layers, f"{index} {INDICES[index].version}"
+        # A layer lists the indices that it has, with the version of their method.
+        others = [[entry for entry in own if entry.split()[0] != index] for own in layers.indices]
+        due = [
+            (name in wanted or len(rest) < len(own)) and mark not in own
+            for name, own, rest in zip(layers.layer, layers.indices, others, strict=True)
+        ]
+        if any(due):
+            tables = read_tables(atlas, layers.layer[due].tolist())
+            found = INDICES[index].measure(job, tables | {"images": atlas.images})
+            neurons = atlas.neurons.set_index(KEYS)
+            kept = neurons.loc[~atlas.neurons.layer.isin(layers.layer[due]).to_numpy(), found.columns].dropna(how="all")
+            neurons = neurons.assign(**pd.concat([kept, found]).reindex(neurons.index)).reset_index()
+            marks = [[*rest, mark] if now else own for own, rest, now in zip(layers.indices, others, due, strict=True)]
+            commit(folder, atlas.manifest, {"neurons": neurons, "layers": layers.assign(indices=marks)}, [])
+            atlas = Atlas(folder)
 
 
 def read_tables(atlas: Atlas, names: Sequence[str]) -> Tables:

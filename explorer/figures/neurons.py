@@ -11,6 +11,7 @@ from explorer.figures.style import (
     INK,
     LIGHT,
     MID,
+    PAPER,
     Figure,
     apart,
     figure,
@@ -100,7 +101,7 @@ def _bands(centres: np.ndarray) -> list[dict]:
     return bands
 
 
-def opponency_scatter(neurons: pd.DataFrame, pairs: pd.DataFrame, height: int = 600) -> Figure:
+def opponency_scatter(neurons: pd.DataFrame, pairs: pd.DataFrame, axes: pd.DataFrame, height: int = 600) -> Figure:
     """Each double color neuron's smaller hue against its larger one, as a dot of the two colors."""
     near = OPPONENT_DEVIATION
     band = line(
@@ -111,6 +112,15 @@ def opponency_scatter(neurons: pd.DataFrame, pairs: pd.DataFrame, height: int = 
         fill="toself",
         fillcolor="rgba(128,128,128,0.16)",
     )
+    shown = axes.loc[[len(members) > 1 and pairs.index.isin(members).any() for members in axes.members]]
+    rim = {"symbol": "circle-open", "size": 34, "color": MID, "line": {"width": 1.5}}
+    clusters = line(shown.hue1, shown.hue2, mode="markers", marker=rim)
+    names = [
+        label(
+            axis.hue1, axis.hue2, axis.axis, xanchor="left", xshift=19, font={"color": INK}, bgcolor=PAPER, opacity=0.85
+        )
+        for axis in shown.itertuples()
+    ]
     dots = points(neurons, pairs, color=hue_colors(pairs.x), size=13, line={"color": hue_colors(pairs.y), "width": 4})
     return figure(
         [
@@ -119,6 +129,7 @@ def opponency_scatter(neurons: pd.DataFrame, pairs: pd.DataFrame, height: int = 
             band,
             line([0, 180], [180, 360], INK, 1.2, "dash"),
             line([0, 360], [0, 360], LIGHT, 1),
+            clusters,
             dots,
         ],
         height,
@@ -126,7 +137,24 @@ def opponency_scatter(neurons: pd.DataFrame, pairs: pd.DataFrame, height: int = 
         yaxis=hue_axis("larger hue (dot rim)", range=[-12, 364], scaleanchor="x", constrain="domain"),
         barmode="overlay",
         annotations=[
-            label(110, 322, f"perfect opponency ± {near}°", textangle=-45),
+            *names,
+            label(110, 327, f"perfect opponency ± {near}°", textangle=-45),
             label(258, 246, "equal hues", textangle=-45, font={"color": MID}),
         ],
+    )
+
+
+def similarity_grid(neurons: pd.DataFrame, spots: pd.DataFrame) -> Figure:
+    """Features at their cells of the layer's map. With too many to draw, color neurons show their hue."""
+    shown = spots[spots.index.isin(neurons.index)]
+    images, hues = thumbnails(neurons, shown), neurons.hue1[shown.index]
+    colors = np.where(hues.isna(), LIGHT, hue_colors(hues.fillna(0))).tolist()
+    return figure(
+        [points(neurons, shown, color=colors, size=8, opacity=0 if images else 1, symbol="square")],
+        600,
+        xaxis=HIDDEN_AXIS | {"range": [-spots.side.max(), (spots.x + spots.side).max()]},
+        yaxis=HIDDEN_AXIS | {"range": [-spots.side.max(), (spots.y + spots.side).max()], "scaleanchor": "x"},
+        images=images,
+        hoverdistance=40,
+        margin={"l": 4, "r": 4, "t": 26, "b": 4},
     )

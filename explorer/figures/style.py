@@ -102,7 +102,7 @@ def apart(rows: np.ndarray) -> np.ndarray:
 def numbers(values: Any) -> list:
     """Five significant digits keep replies short."""
     values = np.asarray(values, float)
-    scale = np.nanmax(np.abs(values), initial=1e-12)
+    scale = np.abs(values[np.isfinite(values)]).max(initial=1e-12)
     return np.round(values, 4 - int(np.floor(np.log10(scale)))).tolist()
 
 

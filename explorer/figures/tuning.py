@@ -140,3 +140,32 @@ def paint_curve(hues: Sequence[float], responses: np.ndarray, original: float, f
     }
     layout = {"bgcolor": "rgba(0,0,0,0)", "radialaxis": radial, "angularaxis": grid | {"dtick": 60}}
     return figure(data, showlegend=True, polar=layout, margin={"l": 40, "r": 40, "t": 40, "b": 24})
+
+
+def turn_hue_curves(turns: Sequence[int], hues: Sequence[int], responses: np.ndarray) -> Figure:
+    """Fig. 5: a curve over hue rotation for each turn of the patches."""
+    curves = [
+        line(
+            hues,
+            row,
+            *((INK, 2.6) if turn == 0 else (MID, 1)),
+            name=f"turned {turn}°",
+            hoverinfo="name",
+            showlegend=turn == 0,
+        )
+        for turn, row in zip(turns, responses, strict=True)
+    ]
+    curves.append(line([], [], MID, 1, name="other turns") | {"x": [None], "y": [None]})
+    x = axis("hue rotation (°)", tickvals=list(hues)[::3])
+    return figure(curves, showlegend=True, xaxis=x, yaxis=axis("mean response", rangemode="tozero"))
+
+
+def turn_hue_map(turns: Sequence[int], hues: Sequence[int], responses: np.ndarray) -> Figure:
+    cells = {"type": "heatmap", "x": list(hues), "y": list(turns), "z": numbers(responses), "zmin": 0}
+    scale = {"colorscale": [[0, "#111"], [1, "#f4f4f4"]], "colorbar": {"thickness": 10, "outlinewidth": 0}}
+    hover = {"hovertemplate": "hue %{x}°, turned %{y}°: %{z}<extra></extra>"}
+    x, y = (
+        axis("hue rotation (°)", tickvals=list(hues)[::3], showgrid=False),
+        axis("turn (°)", tickvals=list(turns), showgrid=False),
+    )
+    return figure([cells | scale | hover], xaxis=x, yaxis=y)

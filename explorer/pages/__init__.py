@@ -6,6 +6,13 @@ of them) and `page` (the layout).
 
 from types import ModuleType
 
-from explorer.pages import browse, neuron, overview
+from explorer.pages import browse, compare, findings, image, neuron, overview
 
-PAGES: dict[str, ModuleType] = {"": overview, "browse": browse, "neuron": neuron}
+PAGES: dict[str, ModuleType] = {
+    "": overview,
+    "browse": browse,
+    "neuron": neuron,
+    "findings": findings,
+    "image": image,
+    "compare": compare,
+}

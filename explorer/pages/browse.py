@@ -6,21 +6,23 @@ import pandas as pd
 from dash import html
 
 from explorer.addresses import download_url
-from explorer.figures.neurons import hue_ring, opponency_scatter
+from explorer.figures.neurons import hue_ring, opponency_scatter, similarity_grid
 from explorer.figures.style import INK, Figure, line
 from explorer.frame import Page
+from explorer.layer_map import build_map, stored_map
 from explorer.live import Live
 from explorer.pages.filters import FILTERS, cleared, filters
-from explorer.pages.wording import class_names, describe_field, with_links
-from explorer.selection import QUANTITIES, hue_pairs, in_layer, rings, select
+from explorer.selection import QUANTITIES, axes, hue_pairs, in_layer, rings, select
 from explorer.view import View
-from explorer.widgets import card, download_links, empty, graph, neuron_list, rounded, tabs
+from explorer.widgets import card, download_links, empty, graph, neuron_list, progress, rounded, tabs
 from explorer.widgets import select as dropdown
+from explorer.wording import class_names, describe_field, with_links
 from precompute.atlas.reading import Atlas
+from precompute.errors import InputError
 
 NEEDS_ATLAS = True
 PARAMS = ("layer", *FILTERS, "sort", "view")
-VIEWS = {"grid": "Grid", "ring": "Hue ring", "scatter": "Opponency", "table": "Table"}
+VIEWS = {"grid": "Grid", "ring": "Hue ring", "scatter": "Opponency", "table": "Table", "map": "Map"}
 HOW = "Hover for the feature, click to open it, or drag a lasso to narrow the other views."
 
 
@@ -29,11 +31,31 @@ def choices(atlas: Atlas, view: View) -> dict:
 
 
 def page(atlas: Atlas, view: View, live: Live) -> Page:
-    kind, title = view.view or "grid", view.layer or "All layers"
+    kind = view.view or "grid"
+    if kind == "map" and not view.layer:
+        return _frame(
+            atlas, view, "", empty("Choose a layer", "The map lays out the neurons of one layer by similarity.")
+        )
+    if (kind == "map" or (view.lasso and view.lasso[0] == "map")) and (waiting := _wait_for_map(atlas, view, live)):
+        return _frame(atlas, view.but(lasso=None), "", waiting)
     neurons, total = select(atlas, view), len(in_layer(atlas, view.layer))
     count = f"{len(neurons):,} of {total:,} neurons" if len(neurons) < total else f"{total:,} neurons"
     if view.layer:
         count += f", {describe_field(atlas.geometry[view.layer])}"
+    if view.lasso and view.lasso[0] == kind:  # the view that it was drawn in still shows what it left out
+        neurons = select(atlas, view.but(lasso=None))
+    if neurons.empty:
+        clear = html.A("Clear filters", href=cleared(view).url, className="button")
+        main: Any = empty("No neuron matches", "The filters leave nothing to show here.", clear)
+    else:
+        main = {"grid": _grid, "ring": _ring, "scatter": _scatter, "table": _table, "map": _map}[kind](
+            atlas, view, neurons
+        )
+    return _frame(atlas, view, count, main)
+
+
+def _frame(atlas: Atlas, view: View, count: str, main: Any) -> Page:
+    kind, title = view.view or "grid", view.layer or "All layers"
     files = {"CSV": "neurons.csv", "Parquet": "neurons.parquet", "Features": "features.zip"}
     head = [
         html.Div(
@@ -54,14 +76,17 @@ def page(atlas: Atlas, view: View, live: Live) -> Page:
             className="bar",
         ),
     ]
-    if view.lasso and view.lasso[0] == kind:  # the view that it was drawn in still shows what it left out
-        neurons = select(atlas, view.but(lasso=None))
-    if neurons.empty:
-        clear = html.A("Clear filters", href=cleared(view).url, className="button")
-        main: Any = empty("No neuron matches", "The filters leave nothing to show here.", clear)
-    else:
-        main = {"grid": _grid, "ring": _ring, "scatter": _scatter, "table": _table}[kind](atlas, view, neurons)
     return Page(title, side=filters(atlas, view), head=head, main=main)
+
+
+def _wait_for_map(atlas: Atlas, view: View, live: Live) -> Any:
+    """What to show until the layer's map is ready; None once it is."""
+    try:
+        state = build_map(atlas, str(view.layer), live)
+    except InputError as error:
+        return empty("No similarity map", str(error))
+    about = "The map needs one more pass over the layer's images. It is kept for next time."
+    return state and card(None, html.Div(progress(state, "batches of images"), className="waiting"), about=about)
 
 
 def _links(view: View) -> View:
@@ -136,16 +161,24 @@ def _scatter(atlas: Atlas, view: View, neurons: pd.DataFrame) -> Any:
             "No double color neurons here",
             "This plot shows neurons with two hues, and the filters leave none.",
         )
-    figure = opponency_scatter(with_links(atlas, _links(view), neurons.loc[pairs.index]), pairs)
+    figure = opponency_scatter(
+        with_links(atlas, _links(view), neurons.loc[pairs.index]), pairs, axes(atlas, view.layer)
+    )
     about = (
         "Each dot is a double color neuron. On the dashed line its two hues are exact opposites; "
-        "within the band it is opponent."
+        "within the band it is opponent. Circles mark the clusters that form axes."
     )
     return card(
         None,
         graph(_with_lasso(figure, view), "opponency", "The two hues of double color neurons"),
         about=f"{about} {HOW}",
     )
+
+
+def _map(atlas: Atlas, view: View, neurons: pd.DataFrame) -> Any:
+    figure = similarity_grid(with_links(atlas, _links(view), neurons), stored_map(atlas, view.layer))
+    about = "Neighbours respond to each other's top patches. Only nearness has a meaning, not direction."
+    return card(None, graph(_with_lasso(figure, view), "map", "Neurons by similarity"), about=f"{about} {HOW}")
 
 
 def _with_lasso(figure: Figure, view: View) -> Figure:

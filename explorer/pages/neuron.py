@@ -9,14 +9,15 @@ from dash import html
 from explorer.addresses import download_url
 from explorer.figures.tuning import hue_fit
 from explorer.frame import Page
+from explorer.layer_map import stored_map
 from explorer.live import Live
 from explorer.pages import browse, probes
 from explorer.pages.source import in_source, picture_of
-from explorer.pages.wording import FEW_PATCHES, describe_field, describe_neuron
-from explorer.selection import select
+from explorer.selection import QUANTITIES, RANGES, select
 from explorer.subject import Subject
 from explorer.view import View
 from explorer.widgets import COARSE, Widget, card, download_links, empty, graph, tabs
+from explorer.wording import FEW_PATCHES, describe_field, describe_neuron
 from precompute.atlas.reading import Atlas
 from precompute.errors import InputError
 from precompute.measure.edits import PROBES
@@ -56,7 +57,8 @@ def _head(subject: Subject, title: str) -> html.Div:
     view, neuron = subject.view, subject.neuron
     listing = View("browse", view.atlas, **{name: getattr(view, name) for name in browse.PARAMS})
     listing = listing.but(layer=None) if view.across else listing
-    listed, scope = select(subject.atlas, listing), "in this filter"
+    unmapped = view.lasso and view.lasso[0] == "map" and stored_map(subject.atlas, view.layer) is None
+    listed, scope = select(subject.atlas, listing.but(lasso=None) if unmapped else listing), "in this filter"
     if neuron.name not in listed.index:
         listed, scope = select(subject.atlas, view.to("browse", layer=listing.layer)), "(outside the filter)"
     position = listed.index.get_loc(neuron.name)
@@ -94,6 +96,10 @@ def _summary(subject: Subject) -> html.Section:
         "Best response": f"{neuron.max_activation:.3g}",
         "Sees": f"a {describe_field(layer)}",
     }
+    facts |= {QUANTITIES[name][1]: f"{neuron[name]:.2g}" for name in RANGES[1:] if pd.notna(neuron[name])}
+    if pd.notna(neuron.class_index):
+        labels = subject.top.activation.groupby(subject.atlas.images.label.iloc[subject.top.image].to_numpy()).sum()
+        facts["Main label"] = f"{labels.idxmax()} ({labels.max() / labels.sum():.0%})"
     few = neuron.feature_patches < FEW_PATCHES
     fit = subject.atlas.features(layer.layer, view.n).iloc[0]
     return card(

@@ -1,20 +1,20 @@
 """The network at a glance."""
 
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from dash import html
 
+from explorer.cells import class_cells
 from explorer.frame import Page
 from explorer.live import Live
-from explorer.pages.wording import describe_atlas, describe_field
 from explorer.selection import in_layer
 from explorer.view import View
 from explorer.widgets import Widget, card, neuron_list, table
+from explorer.wording import describe_atlas, describe_field
 from precompute.atlas.reading import Atlas
-from precompute.population.classes import CLASSES, class_counts, class_shares, selectivity_class
+from precompute.population.classes import CLASSES, class_counts, selectivity_class
 
 NEEDS_ATLAS = True
 PARAMS = ()
@@ -61,33 +61,8 @@ def _page(atlas: Atlas, view: View) -> Page:
         atlas.name,
         head=head,
         main=card("Layer by layer", *rows, about="Every bar and feature leads to its neurons."),
-        more=card("Classes", class_table(view, counts), about=about),
+        more=card("Classes", table(*class_cells(counts, view)), about=about),
     )
-
-
-def class_table(view: View, counts: pd.DataFrame) -> Widget:
-    shares = class_shares(counts)
-
-    def cell(kind: str, layer: str) -> dict[str, Any]:
-        link = {
-            "text": str(counts.at[kind, layer]),
-            "href": view.to("browse", layer=layer, classes=(kind,)).url,
-        }
-        return (
-            link
-            if kind == "dead"
-            else link | {"note": f"{shares.at[kind, layer]:.0f}%", "shade": shares.at[kind, layer] / 100}
-        )
-
-    rows = [
-        [
-            {"text": layer, "href": view.to("browse", layer=layer).url},
-            *(cell(kind, layer) for kind in CLASSES),
-        ]
-        for layer in counts
-    ]
-    header = [{"text": title, "href": view.to("browse", classes=(kind,)).url} for kind, title in CLASSES.items()]
-    return table(["Layer", *header], rows)
 
 
 def _layer_row(atlas: Atlas, view: View, name: str, counts: pd.Series) -> html.Div:

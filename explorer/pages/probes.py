@@ -9,16 +9,18 @@ from dash import html
 from explorer.addresses import download_url
 from explorer.figures import tuning
 from explorer.figures.style import Figure
+from explorer.pages.panels import PANELS
 from explorer.pages.source import in_source, picture_of
-from explorer.pages.wording import describe_hue
 from explorer.subject import EDITED_PATCHES, Subject
 from explorer.uploads import MAX_UPLOAD_BYTES
 from explorer.widgets import COARSE, Widget, card, download_links, empty, graph, progress, slider, tabs
+from explorer.wording import describe_hue
 from precompute.errors import InputError
 from precompute.measure.edits import PROBES
-from precompute.measure.tuning import RESTORED, color_selectivity, hue_variance, painted_hue
+from precompute.measure.tuning import color_selectivity, hue_variance, orientation_index, painted_hue, symmetry_index
+from precompute.population.summaries import RESTORED
 
-TABS = {name: probe.title for name, probe in PROBES.items()}
+TABS = {name: probe.title for name, probe in PROBES.items()} | {name: title for name, (title, _) in PANELS.items()}
 
 
 def chooser(subject: Subject) -> html.Section:
@@ -42,7 +44,11 @@ def result(subject: Subject) -> html.Section:
         return card(None, about="Choose a probe. It edits the patches and runs the real network on them.")
     try:
         patches = subject.probed()
-        return card(None, *(_sweep(subject, name, patches) if patches is not None else [progress(None)]))
+        if patches is None:
+            return card(None, progress(None))
+        return card(
+            None, *(_sweep(subject, name, patches) if name in PROBES else PANELS[name][1](subject, patches).parts())
+        )
     except InputError as error:
         return card(None, empty("This probe cannot run", str(error)))
 
@@ -105,7 +111,13 @@ def _read(subject: Subject, name: str, responses: np.ndarray, originals: np.ndar
         )
     finding = f"Here the mean response is {relative[probe.values.index(at)]:.0%} of the original."
     if name == "hue":
-        finding += f" Its variance over all angles is {hue_variance(responses, neuron.max_activation).mean():.3f}."
+        finding += (
+            f" Its variance over all angles is {hue_variance(responses[:, ::2], neuron.max_activation).mean():.3f}."
+        )
+    elif name == "orientation":
+        finding += f" The orientation index is {orientation_index(relative[1:]):.2f}."
+    elif name == "symmetry":
+        finding += f" The symmetry index is {symmetry_index(relative):.2f}."
     return figure, finding
 
 

@@ -24,7 +24,8 @@ TABLES = {
         "layer": TEXT, "neuron": INT, "name": TEXT, "max_activation": REAL, "baseline": REAL,
         "patches": INT, "alpha": REAL, "alpha_low": REAL, "alpha_high": REAL, "selectivity": TEXT,
         "color_type": TEXT, "hue1": REAL, "hue2": REAL, "deviation": REAL, "opponent": BOOL,
-        "feature_patches": INT,
+        "feature_patches": INT, "class_index": REAL, "hue_variance": REAL, "painted_hue": REAL,
+        "paint_restored": REAL, "orientation": REAL, "symmetry": REAL,
     }),
     "patches": pa.schema({
         "layer": TEXT, "neuron": INT, "rank": INT, "image": INT, "y": INT, "x": INT,

@@ -57,9 +57,10 @@ def read_list(file: Path) -> tuple[Path, dict[str, str | None]]:
             label = None if label_column is None else row[label_column] or None
             if labels.setdefault(path, label) != label:
                 raise InputError(f"{file}, line {line}: {row[column]} has two labels. Keep one of its rows.")
-    root = os.path.commonpath([os.path.dirname(path) for path in labels])  # noqa: PTH120
-    cut = len(root.rstrip(os.sep)) + 1
-    return Path(root), {path[cut:].replace(os.sep, "/"): label for path, label in labels.items()}
+    # A row that names no image is reported with the unreadable files, and has no say in the root.
+    root = os.path.commonpath([os.path.dirname(path) for path in labels if _is_image(path)])  # noqa: PTH120
+    prefix = root.rstrip(os.sep) + os.sep
+    return Path(root), {path.removeprefix(prefix).replace(os.sep, "/"): label for path, label in labels.items()}
 
 
 def _split(text: str, delimiter: str) -> dict[int, list[str]]:

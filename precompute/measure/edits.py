@@ -150,4 +150,16 @@ PROBES = {
         "Chroma is scaled from none to double, at constant intensity.",
         "saturation (%)", range(0, 201, 25), lambda percent, _: saturate(percent / 100), 50,
     ),
+    "orientation": Probe(
+        "Orientation",
+        "Each patch is turned about its centre. The orientation index is the share of the response that is "
+        "lost, averaged over the turns.",
+        "turn, anticlockwise (°)", range(0, 360, 45), lambda degrees, _: turn(degrees), 90,
+    ),
+    "symmetry": Probe(
+        "Symmetry",
+        "Each patch is mirrored in an axis through its centre; 0° is horizontal. The symmetry index is the share "
+        "of the response that is kept, averaged over the axes.",
+        "mirror axis (°)", range(0, 180, 45), lambda degrees, _: mirror(degrees), 90,
+    ),
 }  # fmt: skip

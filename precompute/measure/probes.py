@@ -11,6 +11,8 @@ from precompute.geometry import Layer
 from precompute.measure.canvas import Canvas
 from precompute.measure.edits import Edit
 from precompute.measure.engine import Engine, Load, response
+from precompute.measure.mining import strongest
+from precompute.measure.selectivity import gray_responses
 
 CLIPPED_SAMPLE = 48  # pixels a side that are looked at for the share clipped
 
@@ -24,6 +26,16 @@ def activation_map(engine: Engine, pixels: np.ndarray, layer: str, neuron: int, 
 
     engine.network.run(engine.stack([pixels]).permute(0, 3, 1, 2) / 255, [layer], read)
     return response(found[0], np.array(baseline, np.float32))
+
+
+def image_responses(engine: Engine, pixels: np.ndarray, neurons: pd.DataFrame) -> np.ndarray:
+    """(neurons, 4) for all the engine's neurons: the best response to an image, its y and x, and the same in gray."""
+    (best,), (place,), _ = strongest(engine, [pixels])
+    y, x = np.divmod(
+        place, neurons.layer.map({name: layer.side for name, layer in engine.layers.items()}).to_numpy(int)
+    )
+    gray = gray_responses(engine, lambda _: pixels, neurons.assign(image=0, y=y, x=x))
+    return np.column_stack([response(best, neurons.baseline.to_numpy()), y, x, gray])
 
 
 def edited_patches(load: Load, layer: Layer, patches: pd.DataFrame, edit: Edit, side: int) -> np.ndarray:

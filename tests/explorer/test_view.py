@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from explorer.figures.ring_layout import RADIUS, ring_layout
-from explorer.selection import select
+from explorer.pages import PAGES
+from explorer.selection import RANGES, select
 from explorer.view import PARAMS, View, parse
 from precompute.color import hue_distance
 from precompute.population.classes import CLASSES
@@ -32,6 +33,11 @@ VALUES = {
     "lasso": st.tuples(
         st.sampled_from(["ring", "scatter", "map"]), st.lists(POINT, min_size=3, max_size=20).map(tuple)
     ),
+    **dict.fromkeys(RANGES, SHARE),
+    "image": COUNT,
+    "other": TEXT,
+    "other_layer": TEXT,
+    "paper": st.booleans(),
     "across": st.booleans(),
     "patch": COUNT,
     "full": st.booleans(),
@@ -55,7 +61,7 @@ JUNK = (
 
 
 @given(
-    st.sampled_from(["", "browse", "neuron", "x"]),
+    st.sampled_from([*PAGES, "x"]),
     st.lists(st.tuples(st.sampled_from([*PARAMS]), JUNK), max_size=5),
 )
 def test_any_url_gives_a_valid_view(client, page, pairs):

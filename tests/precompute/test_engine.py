@@ -12,8 +12,8 @@ from precompute.update import read_tables
 from tests import nets, slow
 
 
-def opened(atlas):
-    library = Library(atlas.folder)
+def opened(atlas, model=None):
+    library = Library(atlas.folder, model)
     return (
         resident_engine(library, atlas),
         library.images(atlas),

@@ -53,14 +53,17 @@ def class_names(neurons: pd.DataFrame) -> pd.Series:
     return names.mask(neurons.opponent == True, "Double, opponent")  # noqa: E712 (the column has nulls)
 
 
-def with_links(atlas: Atlas, view: View, neurons: pd.DataFrame) -> pd.DataFrame:
+def with_links(atlas: Atlas, view: View, neurons: pd.DataFrame, captions: list[str] | None = None) -> pd.DataFrame:
     """Adds what a figure shows on hover and opens on click."""
     layers = neurons.layer.unique()
     links = {name: view.but(page="neuron", layer=name, n="NUMBER").url for name in layers}
     pictures = {name: feature_url(atlas, name, "NUMBER") for name in layers}
-    rows = list(zip(neurons.layer, neurons.neuron, neurons.alpha, class_names(neurons), strict=True))
+    captions = captions or [
+        f"{kind}, α {alpha:.2f}" for kind, alpha in zip(class_names(neurons), neurons.alpha, strict=True)
+    ]
+    rows = list(zip(neurons.layer, neurons.neuron, captions, strict=True))
     return neurons.assign(
         link=[links[layer].replace("&n=NUMBER", f"&n={n}") for layer, n, *_ in rows],
         picture=[pictures[layer].replace("&n=NUMBER", f"&n={n}") for layer, n, *_ in rows],
-        caption=[f"{layer}:{n}\n{kind}, α {alpha:.2f}" for layer, n, alpha, kind in rows],
+        caption=[f"{layer}:{n}\n{caption}" for layer, n, caption in rows],
     )

@@ -1,0 +1,55 @@
+"""Tables as the cells that pages and the report show."""
+
+from typing import Any
+
+import pandas as pd
+
+from explorer.view import View
+from precompute.population.classes import CLASSES, OPPONENT_DEVIATION, class_shares
+
+Cells = tuple[list[Any], list[list[Any]]]  # the header and the rows, as `widgets.table` takes them
+
+
+def class_cells(counts: pd.DataFrame, view: View | None = None) -> Cells:
+    """Table 1. With a view, every cell leads to its neurons."""
+    shares = class_shares(counts)
+
+    def cell(kind: str, layer: str) -> dict[str, Any]:
+        count = _linked(str(counts.at[kind, layer]), view, layer=layer, classes=(kind,))
+        return (
+            count
+            if kind == "dead"
+            else count | {"note": f"{shares.at[kind, layer]:.0f}%", "shade": shares.at[kind, layer] / 100}
+        )
+
+    rows = [[_linked(layer, view, layer=layer), *(cell(kind, layer) for kind in CLASSES)] for layer in counts]
+    return ["Layer", *(_linked(title, view, classes=(kind,)) for kind, title in CLASSES.items())], rows
+
+
+def axis_cells(axes: pd.DataFrame, view: View | None = None) -> Cells:
+    """Table 2, with a row for each layer that has axes. One neuron alone is not marked as an axis."""
+    names = axes.axis.value_counts().index.tolist()
+    rows = []
+    for layer, own in axes.groupby("layer", sort=False):
+        cells: dict[str, Any] = dict.fromkeys(names, "")
+        for axis in own.to_dict("records"):
+            count = axis.get("neurons")
+            cells[axis["axis"]] = _linked(f"{axis['deviation']:.0f}°", view, layer=layer, view="scatter") | {
+                "note": count and f"×{count}",
+                "style": "strong" if axis["deviation"] < OPPONENT_DEVIATION and count != 1 else None,
+            }
+        rows.append([layer, *cells.values()])
+    return ["Layer", *names], rows
+
+
+def plain_cells(table: pd.DataFrame) -> Cells:
+    def text(value: object) -> str:
+        return "" if pd.isna(value) else f"{value:.2f}" if isinstance(value, float) else str(value)
+
+    return [name.capitalize() if len(name) > 1 else name for name in table], [
+        [*map(text, row)] for row in table.itertuples(index=False)
+    ]
+
+
+def _linked(text: str, origin: View | None, **filters: Any) -> dict[str, Any]:
+    return {"text": text, "href": origin and origin.to("browse", **filters).url}
