@@ -32,7 +32,7 @@
     const [draft, setDraft] = useDraft(value);
     const onChange = ({ target }) => {
       setDraft(values[target.value]);
-      explorer.change({ [param]: values[target.value] }, true);
+      explorer.change({ [param]: typeof values[target.value] === "string" ? null : values[target.value] }, true);
     };
     return h("label", { className: "slider" },
       h("span", { className: "label" }, label, h("output", null, draft)),

@@ -129,8 +129,8 @@
       boxes.flatMap((box, i) => ["halo", "edge"].map((part) => h("rect", { key: part + i, className: `${part} ${i ? "full" : ""}`, ...square(...box) }))));
   }
 
-  const Gallery = ({ images }) =>
-    h("div", { className: "gallery" }, images.map(({ src, href, label, current }) =>
+  const Gallery = ({ images, style = "" }) =>
+    h("div", { className: `gallery ${style}` }, images.map(({ src, href, label, current }) =>
       h(href ? "a" : "span", { key: src, href, title: label, "aria-current": current || undefined },
         h("img", { src, alt: label, loading: "lazy" }), !href && h("small", null, label))));
 

@@ -98,7 +98,24 @@ def findings(atlas: Atlas) -> list[Finding]:
             axis_cells(paper_axes),
             wide=True,
         ),
+        _frequencies(atlas),
     ]
+
+
+def _frequencies(atlas: Atlas) -> Finding:
+    layer, title = next(iter(atlas.geometry)), "Do color neurons prefer lower spatial frequencies?"
+    counts, p = summaries.frequency_preferences(in_layer(atlas, layer))
+    text = "The paper says so of its first layer. "
+    if counts.empty:
+        return Finding(
+            "frequencies", title, text + "To test it, run this atlas's command again with --with gratings.", wide=True
+        )
+    if pd.isna(p):
+        text += f"{layer} has too few kinds of neuron to test it."
+    else:
+        verdict = "bear it out" if p < 0.05 else "do not bear it out"
+        text += f"In {layer}, gratings {verdict} (one-sided Mann–Whitney p = {p:.2g})."
+    return Finding("frequencies", title, text, counts, population.frequency_preferences(counts), wide=True)
 
 
 def axis_table(atlas: Atlas) -> pd.DataFrame:

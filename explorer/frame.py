@@ -12,7 +12,14 @@ from explorer.widgets import empty, select, tabs
 
 # Only the slots whose content changed are sent to the browser and drawn again.
 SLOTS = ("nav", "notice", "side", "head", "main", "tools", "more")
-MENU = {"": "Overview", "browse": "Browse", "findings": "Findings", "image": "Image", "compare": "Compare"}
+MENU = {
+    "": "Overview",
+    "browse": "Browse",
+    "findings": "Findings",
+    "image": "Image",
+    "compare": "Compare",
+    "descriptors": "Descriptors",
+}
 
 
 @dataclass(frozen=True)

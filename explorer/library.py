@@ -13,6 +13,7 @@ from precompute.errors import InputError
 from precompute.images.imageset import ImageSet
 from precompute.images.lists import read_list
 from precompute.images.sample import sample_folder
+from precompute.opponent import results
 from precompute.settings import DEFAULT_MODEL, ModelSpec, short_name
 
 
@@ -46,6 +47,10 @@ class Library:
             raise InputError(f"There is no atlas '{name}'.")
         folder = self.data if revision(self.data) else self.data / str(name)
         return self._open(folder, revision(folder))
+
+    def descriptor_results(self) -> list[dict[str, Any]]:
+        """They lie beside the atlases."""
+        return results.load((self.data.resolve().parent if revision(self.data) else self.data) / "descriptors")
 
     def images(self, atlas: Atlas) -> ImageSet:
         """From the first place that holds the atlas's own files. Each file is checked again when it is read."""

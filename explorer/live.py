@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from io import BytesIO
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -76,6 +76,23 @@ class Live:
     def once(self, atlas: Atlas, inputs: object, work: Callable[[Engine], np.ndarray]) -> np.ndarray | None:
         return self.result(atlas, inputs, 1, lambda engine, _: work(engine)).values
 
+    def arrays(
+        self, inputs: object, work: Callable[[], dict[str, np.ndarray]], now: bool = False
+    ) -> dict[str, np.ndarray] | None:
+        """Named arrays from torch work that needs no network. Unless `now`, the page is shown first."""
+        key = digest(f"{code_digest()} {inputs}")
+        if saved := _kept(key):
+            return saved
+        if not ((self.may_work or now) and _turn.acquire(timeout=-1 if now else SLICE_SECONDS)):
+            self.pending = True
+            return None
+        try:
+            arrays = _worker.submit(work).result()
+        finally:
+            _turn.release()
+        _keep(key, arrays)
+        return arrays
+
     def _advance(
         self, atlas: Atlas, key: str, total: int, work: Callable[[Engine, slice], np.ndarray], summed: bool
     ) -> Partial:
@@ -92,8 +109,7 @@ class Live:
             state, spent = Partial(new, steps.stop, total), time.monotonic() - start
             count = int(np.clip((budget - spent) * (state.done - first) / max(spent, 1e-6), 0, 1 if summed else total))
         if state.values is not None:
-            np.savez(buffer := BytesIO(), values=state.values, done=state.done)
-            byte_cache("results").set(key, buffer.getvalue())
+            _keep(key, {"values": state.values, "done": np.array(state.done)})
         self.may_work = state.finished and time.monotonic() - start < SLICE_SECONDS / 4
         return state
 
@@ -114,10 +130,18 @@ def _identity(atlas: Atlas) -> str:
 
 
 def _stored(key: str, total: int) -> Partial:
-    if (data := byte_cache("results").get(key)) is None:
-        return Partial(None, 0, total)
-    with np.load(BytesIO(data)) as saved:
-        return Partial(saved["values"], int(saved["done"]), total)
+    saved = _kept(key)
+    return Partial(saved["values"], int(saved["done"]), total) if saved else Partial(None, 0, total)
+
+
+def _kept(key: str) -> dict[str, np.ndarray]:
+    data = byte_cache("results").get(key)
+    return dict(np.load(BytesIO(data))) if data else {}
+
+
+def _keep(key: str, arrays: dict[str, Any]) -> None:
+    np.savez(buffer := BytesIO(), **arrays)
+    byte_cache("results").set(key, buffer.getvalue())
 
 
 @lru_cache(3)

@@ -8,10 +8,12 @@ from PIL import Image
 
 from explorer import uploads
 from explorer.asked import asked
+from explorer.pages import image_maps
 from explorer.subject import EDITED_PATCHES, UPLOADED, Subject
 from precompute.errors import InputError
 from precompute.images.decoding import encode_png
 from precompute.measure.edits import PROBES
+from precompute.opponent.filters import UNIT_NAMES, cell_picture
 
 routes = flask.Blueprint("pictures", __name__)
 
@@ -76,14 +78,30 @@ def source(subject: Subject) -> np.ndarray:
     return subject.load(subject.top.image.iloc[(subject.view.patch or 1) - 1])
 
 
+def cell(subject: Subject) -> np.ndarray:
+    layer, _, name = str(subject.neuron.opponent_match).partition(" ")
+    if name not in UNIT_NAMES.get(layer.lower(), ()):
+        raise InputError("This neuron has not been matched to a cell.")
+    return cell_picture(layer.lower(), UNIT_NAMES[layer.lower()].index(name))
+
+
+def panel(subject: Subject) -> np.ndarray:
+    """One of the Image page's maps, by its number."""
+    pictures = [*image_maps.drawn(subject).values()]
+    if (subject.view.at or 0) not in range(len(pictures)):
+        raise InputError("There is no such map.")
+    return pictures[subject.view.at or 0]
+
+
 def image(subject: Subject) -> np.ndarray:
     return subject.load(UPLOADED if subject.view.upload else subject.view.image or 0)
 
 
 # Each picture is drawn from the view of one page.
 PICTURES: dict[str, tuple[str, Callable[[Subject], np.ndarray | bytes]]] = {
-    **{draw.__name__: ("neuron", draw) for draw in (feature, patches, edited, originals, source)},
+    **{draw.__name__: ("neuron", draw) for draw in (feature, patches, edited, originals, source, cell)},
     "image": ("image", image),
+    "panel": ("image", panel),
 }
 
 

@@ -26,7 +26,7 @@ def resolve(library: Library, url: str) -> tuple[View, list[str]]:
 
 def fit(library: Library, atlas: Atlas, view: View) -> tuple[View, list[str]]:
     """Drops what this atlas, or this page, does not have."""
-    dropped = []
+    dropped: list[str] = []
 
     def drop(name: str, instead: Any = None, **also: Any) -> None:
         nonlocal view
@@ -43,9 +43,8 @@ def fit(library: Library, atlas: Atlas, view: View) -> tuple[View, list[str]]:
         dropped += [] if dropped else ["the neuron page, which needs a layer and a number"]
         view = view.but(page="browse", patch=None, probe=None, at=None, upload=None, full=False, across=False)
     page = PAGES[view.page]
-    for param in PARAMS.values():
-        if param.name not in ("atlas", *page.PARAMS) and getattr(view, param.name) != param.default:
-            drop(param.name, param.default)
+    view, strays = without_strays(view)
+    dropped += strays
     if view.sort and view.sort.removeprefix("-") not in (*QUANTITIES, "number"):
         drop("sort")
     if view.lasso and view.lasso[0] == "map" and (view.layer is None or view.across):
@@ -53,6 +52,8 @@ def fit(library: Library, atlas: Atlas, view: View) -> tuple[View, list[str]]:
     for name in RANGES:
         if name != "alpha" and getattr(view, name) and atlas.neurons[name].isna().all():
             drop(name)
+    if view.grating and atlas.neurons.grating_type.isna().all():
+        drop("grating", ())
     if view.other not in (None, *library.names()):
         drop("other")
     if view.other_layer and (not view.other or view.other_layer not in library.atlas(view.other).geometry):
@@ -61,6 +62,13 @@ def fit(library: Library, atlas: Atlas, view: View) -> tuple[View, list[str]]:
         if getattr(view, name) is not None and getattr(view, name) not in choices:
             drop(name)
     return view, dropped
+
+
+def without_strays(view: View) -> tuple[View, list[str]]:
+    """Drops the settings that the page does not read."""
+    read = ("atlas", *PAGES[view.page].PARAMS)
+    strays = {p.name: p.default for p in PARAMS.values() if p.name not in read and getattr(view, p.name) != p.default}
+    return view.but(**strays), [View(**{name: getattr(view, name)}).url[2:] for name in strays]
 
 
 def _nearest(name: str | None, known: Collection[str]) -> str | None:

@@ -22,6 +22,7 @@ QUANTITIES = {
     "symmetry": ("symmetry", "Symmetry"),
     "class_index": ("class_index", "Class index"),
     "hue_variance": ("hue_variance", "Hue variance"),
+    "opponent_r": ("opponent_r", "Cell match, r"),
 }
 RANGES = tuple(name for name in QUANTITIES if name not in ("hue", "deviation"))
 
@@ -64,6 +65,8 @@ def select(atlas: Atlas, view: View) -> pd.DataFrame:
     for name in RANGES:
         if bounds := getattr(view, name):
             keep &= neurons[QUANTITIES[name][0]].between(*bounds).to_numpy()
+    if view.grating:
+        keep &= neurons.grating_type.isin(view.grating).to_numpy()
     if view.hue:
         keep &= in_arc(neurons[["hue1", "hue2"]], view.hue)
     if view.lasso:

@@ -15,7 +15,7 @@ from explorer.frame import SLOTS, Page, navigation, no_atlas, notice
 from explorer.library import Library
 from explorer.live import Live
 from explorer.pages import PAGES
-from explorer.resolve import fit, resolve
+from explorer.resolve import fit, resolve, without_strays
 from explorer.widgets import empty, hue_palette
 from precompute.errors import InputError, summary
 from precompute.files import digest
@@ -72,6 +72,8 @@ def render(live: Live, url: str) -> tuple[dict[str, Any], dict[str, Any]]:
             dropped += more
             page = PAGES[view.page].page(atlas, view, live)
         else:
+            view, more = without_strays(view)
+            dropped += more
             page = PAGES[view.page].page(view, live)
     except Exception as error:
         if not isinstance(error, InputError):

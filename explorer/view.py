@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode
 
-from precompute.population.classes import CLASSES
+from precompute.population.classes import CLASSES, GRATING_TYPES
 
 LONGEST_URL = 4000
 MOST_LASSO_POINTS = 40
@@ -103,6 +103,8 @@ class View:
     symmetry: Range | None = _param(None, SHARE)
     class_index: Range | None = _param(None, SHARE)
     hue_variance: Range | None = _param(None, SHARE)
+    opponent_r: Range | None = _param(None, SHARE)
+    grating: tuple[str, ...] = _param((), _some_of(GRATING_TYPES), several=True)
     lasso: Lasso | None = _param(None, _lasso)
     sort: str | None = _param(None, WORD)  # a leading minus means descending
     view: str | None = _param(None, WORD)
@@ -117,6 +119,10 @@ class View:
 
     # Other pages
     image: int | None = _param(None, COUNT)
+    size: int | None = _param(None, COUNT)  # of the opponent cells' filters
+    angle: float | None = _param(None, _number(0, 180))
+    sigma: float | None = _param(None, _number(0.001, 10))
+    result: str | None = _param(None, _text)
     other: str | None = _param(None, _text)  # the second atlas of a comparison
     other_layer: str | None = _param(None, _text)
     paper: bool = _param(False, _flag)

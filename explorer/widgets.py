@@ -46,7 +46,8 @@ def select(label: str, choices: Iterable[Choice]) -> Widget:
     return Widget("Select", label=label, choices=list(choices))
 
 
-def slider(label: str, param: str, values: Sequence[float], value: float) -> Widget:
+def slider(label: str, param: str, values: Sequence[float | str], value: float | str) -> Widget:
+    """A value that is text stands for leaving the parameter out."""
     return Widget("Slider", label=label, param=param, values=list(values), value=value)
 
 

@@ -12,6 +12,7 @@ import diskcache
 import platformdirs
 
 CACHE_BYTES = 2**30
+LARGER_CACHES = {"descriptors": 8 * 2**30}
 
 
 def home() -> Path:
@@ -27,7 +28,7 @@ def byte_cache(name: str) -> diskcache.Cache:
 @cache
 def _cache_at(folder: Path) -> diskcache.Cache:
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-    return diskcache.Cache(folder, size_limit=CACHE_BYTES)
+    return diskcache.Cache(folder, size_limit=LARGER_CACHES.get(folder.name, CACHE_BYTES))
 
 
 def digest(data: bytes | str) -> str:

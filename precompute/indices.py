@@ -8,13 +8,16 @@ import numpy as np
 import pandas as pd
 
 from precompute.atlas.reading import layer_geometry
-from precompute.job import Job
-from precompute.measure import edits, tuning
+from precompute.errors import InputError
+from precompute.images.imageset import ImageSet
+from precompute.job import Job, on_engine
+from precompute.measure import edits, matching, tuning
 from precompute.measure.edits import PROBES, Edit
 from precompute.measure.engine import Engine, Load
+from precompute.measure.gratings import PHASES, STEPS, grating_columns, grating_responses
 from precompute.pipeline import KEYS, with_baselines
 from precompute.population.labels import class_index
-from precompute.shards import Tables
+from precompute.shards import Stage, Tables, add, concatenate
 
 SHARD_PASSES = 100  # at most about this many whole passes in a shard, so that a crash loses little
 TRIAL_PATCHES = 12
@@ -55,14 +58,55 @@ def symmetry(job: Job, tables: Tables) -> pd.DataFrame:
     return pd.DataFrame({"symmetry": tuning.symmetry_index(relative.to_numpy())}, relative.index)
 
 
+def gratings(job: Job, tables: Tables) -> pd.DataFrame:
+    layers, neurons, each = layer_geometry(tables["layers"]), tables["neurons"], SHARD_PASSES // len(PHASES)
+    baselines = _baselines(neurons)
+    job.announce(
+        "Gratings", lambda: grating_responses(Engine(job.network, layers), baselines, slice(2)), len(STEPS) / 2
+    )
+
+    def shard(number: int) -> tuple:
+        return _gratings, layers, job.images.subset([]), baselines, slice(number * each, (number + 1) * each)
+
+    found = job.fold("Gratings", layers, Stage(on_engine, -(-len(STEPS) // each), shard, concatenate))["gratings"]
+    responses = found.sort_values("step", kind="stable").response.to_numpy().reshape(len(STEPS), -1)
+    return _for_living(neurons, grating_columns(responses, neurons.max_activation.to_numpy()))
+
+
+def opponent_match(job: Job, tables: Tables) -> pd.DataFrame:
+    layers = {name: layer for name, layer in layer_geometry(tables["layers"]).items() if matching.is_early(layer)}
+    if not layers:
+        raise InputError(f"--with opponent-match needs a layer with a field of at most {matching.EARLY_FIELD} px.")
+    neurons, count = tables["neurons"][tables["neurons"].layer.isin(layers)], len(job.images)
+    baselines, engine = _baselines(neurons), Engine(job.network, layers)
+    job.announce("Opponent match", lambda: matching.moments(engine, job.images.subset([0]), baselines), count)
+    sums = job.over_images("Opponent match", layers, matching.moments, add, baselines)
+    return _for_living(neurons, pd.concat([matching.best_cells(sums[name].to_numpy()) for name in layers]))
+
+
 # In the order that they run: the cheapest first.
 INDICES = {
     "class": Index(1, classes),
+    "gratings": Index(1, gratings),
+    "opponent-match": Index(1, opponent_match),
     "paint": Index(1, paint),
     "hue-tuning": Index(1, hue_tuning),
     "symmetry": Index(1, symmetry),
     "orientation": Index(1, orientation),
 }
+
+
+def _baselines(neurons: pd.DataFrame) -> dict[str, np.ndarray]:
+    return {name: own.to_numpy(np.float32) for name, own in neurons.groupby("layer", sort=False).baseline}
+
+
+def _for_living(neurons: pd.DataFrame, columns: pd.DataFrame) -> pd.DataFrame:
+    return columns.set_axis(pd.MultiIndex.from_frame(neurons[KEYS]))[neurons.patches.to_numpy() > 0]
+
+
+def _gratings(engine: Engine, images: ImageSet, baselines: dict[str, np.ndarray], steps: slice) -> Tables:
+    responses = grating_responses(engine, baselines, steps)
+    return {"gratings": pd.DataFrame({"step": steps.start, "response": responses.ravel()})}
 
 
 def _relative(job: Job, name: str, tables: Tables, sweep: Sequence[Edit]) -> pd.DataFrame:

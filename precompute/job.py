@@ -16,7 +16,7 @@ from precompute.measure.engine import Engine, Load
 from precompute.network.layers import Survey
 from precompute.network.network import Network
 from precompute.progress import Reporter, duration
-from precompute.shards import Stage, Tables, Workers, concatenate, fold
+from precompute.shards import Merge, Stage, Tables, Workers, concatenate, fold
 
 SHARD_IMAGES = 32
 
@@ -33,18 +33,37 @@ class Job:
     reporter: Reporter
     checkpoints: Path  # a folder that stands for this model, these images and these settings
 
+    @property
+    def shard_images(self) -> int:
+        """Larger for a large set, whose many workers would otherwise wait for the driver."""
+        return SHARD_IMAGES * int(np.clip(len(self.images) // 64_000, 1, 8))
+
+    def over_images(
+        self, name: str, layers: Mapping[str, Layer], task: Callable[..., Tables], merge: Merge, *more: object
+    ) -> Tables:
+        """Maps `task(engine, images, *more)` over the image set."""
+        each = self.shard_images
+
+        def shard(number: int) -> tuple:
+            return task, layers, self.images.shard(number, each), *more
+
+        return self.fold(name, layers, Stage(on_engine, -(-len(self.images) // each), shard, merge))
+
     def fold(self, name: str, layers: Mapping[str, Layer], stage: Stage) -> Tables:
         checkpoint = self.checkpoints / digest(f"{name} {stage.count} {[*layers]}")
         return fold(stage, self.workers, checkpoint, partial(self.reporter.stage, name, stage.count))
 
     def responses(
         self, name: str, layers: Mapping[str, Layer], patches: pd.DataFrame, respond: Responses,
-        images_each: int = SHARD_IMAGES, patches_each: int | None = None,
+        images_each: int | None = None, patches_each: int | None = None,
     ) -> np.ndarray:  # fmt: skip
         """`respond` for every patch, in order. A shard has all the patches of some images, or so many patches."""
         order = np.argsort(patches.image.to_numpy(), kind="stable")
         _, firsts = np.unique(patches.image.to_numpy()[order], return_index=True)
-        cuts = [*(range(0, len(order), patches_each) if patches_each else firsts[::images_each]), len(order)]
+        cuts = [
+            *(range(0, len(order), patches_each) if patches_each else firsts[:: images_each or self.shard_images]),
+            len(order),
+        ]
 
         def shard(number: int) -> tuple:
             rows = order[cuts[number] : cuts[number + 1]]

@@ -15,7 +15,7 @@ from precompute.files import CACHE_BYTES
 from precompute.geometry import shrink_factor
 from precompute.images.decoding import encode_png
 from precompute.images.imageset import ImageSet
-from precompute.job import SHARD_IMAGES, Job, on_engine
+from precompute.job import Job, on_engine
 from precompute.measure import hues, mining, selectivity
 from precompute.measure.engine import Engine
 from precompute.measure.features import feature_patches, neuron_features
@@ -39,17 +39,13 @@ def find_fields(job: Job, tables: Tables) -> Tables:
 def find_patches(job: Job, tables: Tables) -> Tables:
     layers, images = layer_geometry(tables["layers"]), job.images
     keep = len(images) * 3 * images.size**2 < CACHE_BYTES / 2
-
-    def shard(number: int) -> tuple:
-        some = images.table.iloc[number * SHARD_IMAGES : (number + 1) * SHARD_IMAGES]
-        return mining.mine, layers, replace(images, table=some), keep
-
-    stage = Stage(on_engine, -(-len(images) // SHARD_IMAGES), shard, partial(mining.merge, top=job.top))
-    mined = job.fold("Top patches", layers, stage)
+    mined = job.over_images("Top patches", layers, mining.mine, partial(mining.merge, top=job.top), keep)
     neurons, patches = mining.top_patches(mined, layers)
     names = {(layer, i): name for layer, own in job.survey.model.unit_names.items() for i, name in enumerate(own)}
     neurons["name"] = [names.get(key) for key in zip(neurons.layer, neurons.neuron, strict=True)]
-    found = {"neurons": neurons, "patches": patches}
+    chroma = mined["hues"].chroma / (mined["files"].digest.count() * images.size**2)
+    image_hues = pd.DataFrame({"hue": color.BIN_HUES, "share": chroma / (chroma.sum() or 1), "chroma": chroma})
+    found = {"neurons": neurons, "patches": patches, "hues": image_hues}
     files = mined["files"].set_index("image").sort_index()
     if "digest" in images.table:  # the atlas has its images already
         for image in files.index[files.digest != images.table.digest][:1]:
@@ -59,11 +55,9 @@ def find_patches(job: Job, tables: Tables) -> Tables:
     readable = files[files.digest.notna()]
     patches["image"] = np.searchsorted(readable.index, patches.image)  # numbers leave no gaps
     job.images = replace(images, table=readable.drop(columns="reason").reset_index(drop=True))
-    chroma = mined["hues"].chroma
     return found | {
         "images": job.images.table.assign(image=job.images.table.index),
         "skipped": files[files.digest.isna()],
-        "hues": pd.DataFrame({"hue": color.BIN_HUES, "share": chroma / (chroma.sum() or 1)}),
     }
 
 
@@ -82,6 +76,7 @@ def find_features(job: Job, tables: Tables) -> Tables:
         blocks = patches.neuron // max(1, int(FEATURE_SHARD_PIXELS / side**2))
         shards += [(name, block) for _, block in patches.groupby(blocks)]
     profiles = dict(zip(tables["layers"].layer, tables["layers"].field_profile, strict=True))
+    cast = hues.color_cast(tables["hues"])
     colored = neurons[neurons.selectivity == "color"]
 
     def shard(number: int) -> tuple:
@@ -94,6 +89,7 @@ def find_features(job: Job, tables: Tables) -> Tables:
             patches,
             own,
             profiles[name],
+            cast,
         )
 
     columns = [*KEYS, "png", "feature_patches", *FIT_COLUMNS]
@@ -128,7 +124,7 @@ def with_baselines(tables: Tables) -> pd.DataFrame:
 
 
 def _features(
-    engine: Engine, images: ImageSet, patches: pd.DataFrame, colored: np.ndarray, profile: np.ndarray
+    engine: Engine, images: ImageSet, patches: pd.DataFrame, colored: np.ndarray, profile: np.ndarray, cast: np.ndarray
 ) -> Tables:
     (layer,) = engine.layers.values()
     features, coverage = neuron_features(images.load, layer, patches, layer.crop, device=engine.network.device)
@@ -136,7 +132,7 @@ def _features(
     table["png"] = [encode_png(np.rint(feature * 255).astype(np.uint8)) for feature in features]
     weights = np.outer(profile, profile)
     rows = np.flatnonzero(table.neuron.isin(colored)).tolist()
-    histograms = {row: hues.feature_histogram(features[row], coverage[row] * weights) for row in rows}
+    histograms = {row: hues.feature_histogram(features[row], coverage[row] * weights, cast) for row in rows}
     if rows := [row for row, histogram in histograms.items() if histogram.any()]:
         table = table.join(hues.hue_table(np.array([histograms[row] for row in rows])).set_axis(rows))
     return {"features": table}

@@ -13,8 +13,8 @@ from typing import Any, Protocol
 
 import pandas as pd
 import pyarrow.parquet as pq
-import torch
 
+from precompute.cores import core_pool
 from precompute.files import replacing
 from precompute.network.network import Network
 
@@ -23,13 +23,15 @@ Merge = Callable[[Sequence[Tables]], Tables]
 
 CHECKPOINT_SECONDS = 15
 MERGE_EVERY = 16
-MOST_THREADS = 16
+AHEAD = 3  # shards under way for each worker
 
 
 class Workers(Protocol):
     """Where shards run. Results are futures, and may be passed to `merge` without being fetched."""
 
-    count: int
+    @property
+    def count(self) -> int:
+        """How many shards can run at once."""
 
     def submit(self, task: Callable[..., Tables], *shard: Any) -> Any:
         """Starts `task(network, *shard)`."""
@@ -37,7 +39,7 @@ class Workers(Protocol):
     def wait(self, future: Any) -> None:
         """Returns when the future is done, or raises its error."""
 
-    def merge(self, merge: Merge, saved: Tables | None, futures: list[Any]) -> Any: ...
+    def merge(self, merge: Merge, futures: list[Any]) -> Any: ...
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,10 @@ def concatenate(parts: Sequence[Tables]) -> Tables:
     return {name: pd.concat([part[name] for part in parts], ignore_index=True) for name in parts[0]}
 
 
+def add(parts: Sequence[Tables]) -> Tables:
+    return {name: sum((part[name] for part in parts[1:]), parts[0][name]) for name in parts[0]}
+
+
 def fold(stage: Stage, workers: Workers, checkpoint: Path, progress: Callable[[int], Any]) -> Tables:
     """Runs the shards that `checkpoint` lacks. `progress(done)` is a context that yields a step counter."""
     done, saved = _load(checkpoint)
@@ -60,22 +66,24 @@ def fold(stage: Stage, workers: Workers, checkpoint: Path, progress: Callable[[i
     saved_at = time.monotonic()
     with progress(done) as advance:
         for number in range(done, stage.count):
-            while len(running) < 2 * workers.count and number + len(running) < stage.count:
-                running.append(workers.submit(stage.task, *stage.shard(number + len(running))))
+            for ahead in range(number + len(running), min(stage.count, number + AHEAD * workers.count)):
+                running.append(workers.submit(stage.task, *stage.shard(ahead)))
             workers.wait(running[0])
             finished.append(running.popleft())
             advance()
             due = time.monotonic() - saved_at > CHECKPOINT_SECONDS or number == stage.count - 1
             if due or len(finished) > MERGE_EVERY:
-                finished, saved = [workers.merge(stage.merge, saved, finished)], None
+                finished = [workers.merge(stage.merge, finished)]
             if due:
-                _save(checkpoint, number + 1, finished[0].result())
+                new = finished.pop().result()
+                saved = stage.merge([saved, new]) if saved else new
+                _save(checkpoint, number + 1, saved)
                 saved_at = time.monotonic()
-    return finished[0].result() if finished else saved or {}
+    return saved
 
 
 class Threads:
-    """Shards on this machine. One a core beats all cores on one: decoding and Python overlap with torch."""
+    """Shards on this machine."""
 
     def __init__(self, network: Network, pool: ThreadPoolExecutor, count: int) -> None:
         self.network, self.pool, self.count = network, pool, count
@@ -86,22 +94,16 @@ class Threads:
     def wait(self, future: Any) -> None:
         future.result()
 
-    def merge(self, merge: Merge, saved: Tables | None, futures: list[Any]) -> Any:
+    def merge(self, merge: Merge, futures: list[Any]) -> Any:
         merged: Future[Tables] = Future()
-        merged.set_result(merge(([saved] if saved else []) + [future.result() for future in futures]))
+        merged.set_result(merge([future.result() for future in futures]))
         return merged
 
 
 @contextmanager
 def threads(network: Network) -> Iterator[Workers]:
-    cores = torch.get_num_threads()
-    count = min(cores, MOST_THREADS)
-    pool = ThreadPoolExecutor(count, initializer=torch.set_num_threads, initargs=(cores // count,))
-    try:
+    with core_pool() as (pool, count):
         yield Threads(network, pool, count)
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(cores)
 
 
 def _save(checkpoint: Path, done: int, tables: Tables) -> None:
@@ -111,9 +113,9 @@ def _save(checkpoint: Path, done: int, tables: Tables) -> None:
             archive.writestr(name, table.to_parquet(index=False, compression=None, use_dictionary=False))
 
 
-def _load(checkpoint: Path) -> tuple[int, Tables | None]:
+def _load(checkpoint: Path) -> tuple[int, Tables]:
     if not checkpoint.exists():
-        return 0, None
+        return 0, {}
     with zipfile.ZipFile(checkpoint) as archive:
         tables = {name: pq.read_table(BytesIO(archive.read(name))) for name in archive.namelist()}
         return int(archive.comment), {name: table.to_pandas(ignore_metadata=True) for name, table in tables.items()}

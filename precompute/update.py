@@ -1,6 +1,7 @@
 """Bringing an atlas up to date: outdated stages, new layers, then further indices."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from precompute.pipeline import KEYS, STAGES, run_stages
 from precompute.population.labels import has_classes
 from precompute.progress import Reporter
 from precompute.settings import Settings
-from precompute.shards import Tables, threads
+from precompute.shards import Tables, Workers, threads
 
 
 def update(
@@ -40,7 +41,7 @@ def update(
     stamps = pd.util.hash_pandas_object(listed).sum()
     checkpoints = folder / WORK / digest(f"{manifest} {signatures} {stamps} {old is None}")
 
-    with threads(network) as workers:
+    with _workers(settings.scheduler, network, reporter) as workers:
         job = Job(survey, network, images, settings.top, workers, reporter, checkpoints)
         parts = []
         if old and outdated:
@@ -59,6 +60,14 @@ def update(
         elif old and any(old.manifest[key] != manifest[key] for key in ("root", "settings")):
             commit(folder, old.manifest | {key: manifest[key] for key in ("root", "settings")}, {}, [])
         _add_indices(job, folder, settings.indices, names)
+
+
+def _workers(scheduler: str | None, network: Network, reporter: Reporter) -> AbstractContextManager[Workers]:
+    if scheduler is None:
+        return threads(network)
+    from precompute.cluster import cluster
+
+    return cluster(scheduler, network, reporter)
 
 
 def _add_indices(job: Job, folder: Path, asked: Sequence[str], names: Sequence[str]) -> None:
@@ -90,6 +99,7 @@ def read_tables(atlas: Atlas, names: Sequence[str]) -> Tables:
     layers = atlas.layers[atlas.layers.layer.isin(names)].reset_index(drop=True)
     return {
         "layers": layers,
+        "hues": atlas.hues,
         "neurons": atlas.neurons[atlas.neurons.layer.isin(names)].reset_index(drop=True),
         "patches": pd.concat([atlas.patches(name) for name in layers.layer], ignore_index=True),
     }
@@ -100,6 +110,8 @@ def _joined(parts: Sequence[Tables]) -> Tables:
     tables = {
         name: pd.concat([p[name] for p in parts if name in p], ignore_index=True) for part in parts for name in part
     }
+    if "hues" in tables:  # the same in every group
+        tables["hues"] = tables["hues"].drop_duplicates("hue")
     depth = tables["layers"].set_index("layer").depth
     for name in ("layers", "neurons"):
         tables[name] = tables[name].sort_values("layer", key=lambda layers: layers.map(depth), kind="stable")

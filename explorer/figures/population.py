@@ -13,6 +13,7 @@ from explorer.figures.style import (
     Figure,
     axis,
     figure,
+    frequency_axis,
     hue_axis,
     hue_colors,
     layer_axis,
@@ -82,6 +83,16 @@ def sparsity(table: pd.DataFrame) -> Figure:
     )
     shown["layout"]["legend"] |= {"title": {"text": "bin"}}
     return shown
+
+
+def frequency_preferences(table: pd.DataFrame) -> Figure:
+    bars = [
+        {"type": "bar", "y": table[name].tolist(), "name": f"{name} neurons", "marker": {"color": tone}}
+        for name, tone in (("color", INK), ("other", LIGHT))
+    ]
+    return figure(
+        bars, showlegend=True, xaxis=frequency_axis(table["cycles per pixel"]), yaxis=axis("neurons that prefer it")
+    )
 
 
 def shares_by_depth(networks: Mapping[str, pd.DataFrame], kind: str) -> Figure:

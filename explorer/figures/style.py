@@ -53,6 +53,14 @@ def hue_axis(title: str, **more: Any) -> dict:
     return axis(title, **{"range": [0, 360], "tickvals": HUE_TICKS, "ticksuffix": "°"} | more)
 
 
+def frequency_axis(frequencies: Iterable[float]) -> dict:
+    """Frequencies at 0, 1, 2..., labelled by their period."""
+    periods = [f"{1 / frequency:.3g}" if frequency else "uniform" for frequency in frequencies]
+    return layer_axis(periods) | {
+        "title": {"text": "period of the grating (px); finer to the right", "font": {"size": 12}}
+    }
+
+
 def layer_axis(names: Sequence[str], **more: Any) -> dict:
     """Layers at 0, 1, 2..., so that a name such as '3' is never taken for a number."""
     return axis(tickvals=[*range(len(names))], ticktext=[*map(plain, names)], showgrid=False, **more)

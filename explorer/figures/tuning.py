@@ -14,6 +14,7 @@ from explorer.figures.style import (
     apart,
     axis,
     figure,
+    frequency_axis,
     hue_axis,
     hue_colors,
     line,
@@ -169,3 +170,12 @@ def turn_hue_map(turns: Sequence[int], hues: Sequence[int], responses: np.ndarra
         axis("turn (°)", tickvals=list(turns), showgrid=False),
     )
     return figure([cells | scale | hover], xaxis=x, yaxis=y)
+
+
+def grating_curves(table: pd.DataFrame, frequencies: np.ndarray) -> Figure:
+    curves = [
+        line(table.index, table[name], tone, 2.4, dash, name=f"{name} gratings", mode="lines+markers", hoverinfo="y")
+        for name, tone, dash in (("color", INK, "solid"), ("luminance", MID, "dot"))
+    ]
+    x = frequency_axis(frequencies) | {"range": [-0.3, len(frequencies) - 0.7]}
+    return figure(curves, showlegend=True, xaxis=x, yaxis=axis("response above gray", rangemode="tozero"))

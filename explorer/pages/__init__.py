@@ -6,7 +6,7 @@ of them) and `page` (the layout).
 
 from types import ModuleType
 
-from explorer.pages import browse, compare, findings, image, neuron, overview
+from explorer.pages import browse, compare, descriptors, findings, image, neuron, overview
 
 PAGES: dict[str, ModuleType] = {
     "": overview,
@@ -15,4 +15,5 @@ PAGES: dict[str, ModuleType] = {
     "findings": findings,
     "image": image,
     "compare": compare,
+    "descriptors": descriptors,
 }

@@ -19,6 +19,7 @@ from explorer.widgets import select as dropdown
 from explorer.wording import class_names, describe_field, with_links
 from precompute.atlas.reading import Atlas
 from precompute.errors import InputError
+from precompute.population.classes import GRATING_TYPES
 
 NEEDS_ATLAS = True
 PARAMS = ("layer", *FILTERS, "sort", "view")
@@ -130,6 +131,8 @@ def _table(atlas: Atlas, view: View, neurons: pd.DataFrame) -> Any:
         columns.append(numeric(heading(key, label), column, 0 if degrees else 2, "°" * degrees) | {"hue": key == "hue"})
         if key == "hue":
             columns.append(numeric("Second hue", "hue2", 0, "°") | {"hue": True})
+    if neurons.grating_type.notna().any():
+        columns.append({"head": "By gratings", "values": neurons.grating_type.map(GRATING_TYPES).fillna("").tolist()})
     columns.append(numeric("Feature patches", "feature_patches", 0))
     return card(
         None,

@@ -8,9 +8,9 @@ from explorer.view import View
 from explorer.widgets import Widget
 from explorer.widgets import select as dropdown
 from precompute.atlas.reading import Atlas
-from precompute.population.classes import CLASSES, in_classes
+from precompute.population.classes import CLASSES, GRATING_TYPES, in_classes
 
-FILTERS = ("classes", *RANGES, "hue", "lasso")
+FILTERS = ("classes", *RANGES, "hue", "grating", "lasso")
 INDENT = {"single": 1, "double": 1, "multi": 1, "opponent": 2, "non_opponent": 2}
 
 
@@ -27,10 +27,13 @@ def filters(atlas: Atlas, view: View) -> list:
     parts = [
         dropdown("Layer", layers),
         Widget("Jump", link=view.to("neuron").url, layers=channels, layer=view.layer),
-        _checklist("Class", CLASSES, atlas, view),
-        *(_range(atlas, view, name) for name in RANGES),
+        _checklist("Class", "classes", CLASSES, atlas, view),
+        _range(atlas, view, "alpha"),
         Widget("Range", label="Hue arc", param="hue", low=0, high=360, step=5, value=view.hue, circular=True),
+        *(_range(atlas, view, name) for name in RANGES[1:]),
     ]
+    if in_layer(atlas, view.layer).grating_type.notna().any():
+        parts.append(_checklist("Cell type, by gratings", "grating", GRATING_TYPES, atlas, view))
     if view.lasso:
         parts.append(html.A(f"Remove the {view.lasso[0]} lasso", href=view.but(lasso=None).url, className="button"))
     if view != cleared(view):
@@ -38,16 +41,16 @@ def filters(atlas: Atlas, view: View) -> list:
     return [html.Div(parts, className="filters")]
 
 
-def _checklist(label: str, titles: dict[str, str], atlas: Atlas, view: View) -> Widget:
-    """Each count is what that class has under the other filters."""
-    others = select(atlas, view.but(classes=(), sort=None))
+def _checklist(label: str, param: str, titles: dict[str, str], atlas: Atlas, view: View) -> Widget:
+    """Each count is what that choice has under the other filters."""
+    others, chosen = select(atlas, view.but(**{param: ()}, sort=None)), getattr(view, param)
     links = [
         {
             "label": title,
-            "count": int(in_classes(others, [name]).sum()),
-            "current": name in view.classes,
+            "count": int((in_classes(others, [name]) if param == "classes" else others.grating_type == name).sum()),
+            "current": name in chosen,
             "indent": INDENT.get(name, 0),
-            "href": view.but(classes=tuple(kind for kind in titles if (kind in view.classes) != (kind == name))).url,
+            "href": view.but(**{param: tuple(kind for kind in titles if (kind in chosen) != (kind == name))}).url,
         }
         for name, title in titles.items()
     ]

@@ -11,11 +11,12 @@ from dash import html
 from explorer.addresses import feature_url, picture_url
 from explorer.frame import Page
 from explorer.live import Live
+from explorer.pages import image_maps
 from explorer.pages.source import in_source
 from explorer.subject import UPLOADED, Subject
 from explorer.uploads import MAX_UPLOAD_BYTES
 from explorer.view import View
-from explorer.widgets import Widget, card, empty, progress, select, table
+from explorer.widgets import Widget, card, empty, progress, select, table, tabs
 from explorer.wording import class_names
 from precompute.atlas.reading import Atlas
 from precompute.errors import InputError
@@ -24,14 +25,15 @@ if TYPE_CHECKING:
     from precompute.measure.engine import Engine
 
 NEEDS_ATLAS = True
-PARAMS = ("image", "upload", "layer", "n", "across", "sort")
+PARAMS = ("image", "upload", "layer", "n", "across", "sort", "view", "size", "angle", "sigma", "at")
+VIEWS = {None: "Neurons", "opponent": "Opponent cells", "contours": "Textons and contours"}
 SORTS = {None: "Strongest first", "-alpha": "Most lost in gray first"}
 GALLERY = 12
 ROWS = 40
 
 
 def choices(atlas: Atlas, view: View) -> dict:
-    return {"image": range(atlas.manifest["image_count"]), "sort": SORTS}
+    return {"image": range(atlas.manifest["image_count"]), "sort": SORTS, "view": VIEWS} | image_maps.CHOICES
 
 
 def page(atlas: Atlas, view: View, live: Live) -> Page:
@@ -42,13 +44,18 @@ def page(atlas: Atlas, view: View, live: Live) -> Page:
         )
         return Page("Image", side=_picker(subject, None), main=main)
     name = "Your image" if view.upload else atlas.images.path[image]
-    head = html.H1(["Image", html.Small(name)])
+    head = [
+        html.H1(["Image", html.Small(name)]),
+        tabs((title, view.but(view=key).url, key == view.view) for key, title in VIEWS.items()),
+    ]
     try:
         subject.load(image)
     except InputError as error:
         return Page("Image", side=_picker(subject, None), head=head, main=empty("No such image", str(error)))
     picture = picture_url("image", atlas, view.to("", image=view.image, upload=view.upload))
     shown = html.Div(Widget("Source", image=picture, size=atlas.settings["size"]), className="source")
+    if view.view:
+        return Page("Image", side=_picker(subject, shown), head=head, main=image_maps.shown(subject))
     try:
         neurons = _responses(subject, image)
         if neurons is not None and view.n is not None:

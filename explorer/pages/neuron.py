@@ -21,6 +21,7 @@ from explorer.wording import FEW_PATCHES, describe_field, describe_neuron
 from precompute.atlas.reading import Atlas
 from precompute.errors import InputError
 from precompute.measure.edits import PROBES
+from precompute.population.classes import GRATING_TYPES
 
 NEEDS_ATLAS = True
 PARAMS = (*browse.PARAMS, "n", "across", "patch", "full", "probe", "at", "upload")
@@ -96,7 +97,13 @@ def _summary(subject: Subject) -> html.Section:
         "Best response": f"{neuron.max_activation:.3g}",
         "Sees": f"a {describe_field(layer)}",
     }
-    facts |= {QUANTITIES[name][1]: f"{neuron[name]:.2g}" for name in RANGES[1:] if pd.notna(neuron[name])}
+    facts |= {
+        QUANTITIES[name][1]: f"{neuron[name]:.2g}"
+        for name in RANGES[1:]
+        if pd.notna(neuron[name]) and name != "opponent_r"
+    }
+    if pd.notna(neuron.grating_type):
+        facts["By gratings"] = GRATING_TYPES[neuron.grating_type].lower()
     if pd.notna(neuron.class_index):
         labels = subject.top.activation.groupby(subject.atlas.images.label.iloc[subject.top.image].to_numpy()).sum()
         facts["Main label"] = f"{labels.idxmax()} ({labels.max() / labels.sum():.0%})"
@@ -116,10 +123,18 @@ def _summary(subject: Subject) -> html.Section:
         [html.H3("Hues and their fit"), graph(hue_fit(fit), "hue-fit", "The feature's hues and the fitted components")]
         if pd.notna(neuron.hue1)
         else None,
+        _match(subject) if pd.notna(neuron.opponent_match) else None,
         download_links(
             {"Feature": feature, "Patches": download_url("patches.csv", view.to("", layer=view.layer, n=view.n))}
         ),
     )
+
+
+def _match(subject: Subject) -> list[Any]:
+    pictures = {"This neuron": "feature", subject.neuron.opponent_match: "cell"}
+    images = [{"src": picture_of(kind, subject), "label": label} for label, kind in pictures.items()]
+    heading = html.H3(f"Nearest hand-built cell, r = {subject.neuron.opponent_r:.2f}")
+    return [heading, Widget("Gallery", images=images, style="pair coarse")]
 
 
 def _count(patches: int) -> str:

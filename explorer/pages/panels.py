@@ -16,7 +16,10 @@ from explorer.live import Partial
 from explorer.selection import in_layer
 from explorer.subject import Subject
 from explorer.widgets import download_links, graph, neuron_list, progress
+from explorer.wording import describe_hue
 from precompute.measure import edits
+from precompute.measure.gratings import FREQUENCIES, STEPS, grating_columns, grating_responses, tuning_curves
+from precompute.population.classes import GRATING_TYPES
 
 if TYPE_CHECKING:
     from precompute.measure.engine import Engine
@@ -131,6 +134,37 @@ def inputs(subject: Subject, patches: pd.DataFrame) -> Panel:
     return panel
 
 
+def gratings(subject: Subject, patches: pd.DataFrame) -> Panel:
+    baselines = {subject.layer.layer: in_layer(subject.atlas, subject.view.layer).baseline.to_numpy()}
+    state = subject.live.result(
+        subject.atlas,
+        ("gratings", subject.view.layer),
+        len(STEPS),
+        lambda engine, steps: grating_responses(engine, baselines, steps),
+    )
+    about = (
+        "Equiluminant color gratings and luminance gratings of equal contrast, each at its best orientation and "
+        "phase. Physiologists call a cell single-opponent if its color response is low-pass, and double-opponent if "
+        "band-pass. That is not the single or double color class, which counts the feature's hues."
+    )
+    panel = Panel(subject, about, state, "stimuli")
+    if state.values is not None:
+        responses = np.pad(state.values[:, [subject.neuron.neuron]], [(0, len(STEPS) - state.done), (0, 0)])
+        chromatic, luminance, (hue,) = tuning_curves(responses)
+        table = pd.DataFrame({"cycles_per_pixel": FREQUENCIES, "color": chromatic[:, 0], "luminance": luminance[:, 0]})
+        panel.table = table[: -(-state.done * len(FREQUENCIES) // len(STEPS))]
+        panel.content = [
+            graph(tuning.grating_curves(panel.table, FREQUENCIES), "gratings", "Response over spatial frequency")
+        ]
+        if state.finished:
+            kind = grating_columns(responses, subject.neuron.max_activation).grating_type[0]
+            finding = "No grating moves this neuron." if pd.isna(kind) else f"A {GRATING_TYPES[kind].lower()} cell."
+            if kind in ("single_opponent", "double_opponent"):
+                finding += f" Its best color axis is {describe_hue(hue)} against {describe_hue(hue + 180)}."
+            panel.content.insert(0, html.P(finding, className="verdict", id="finding"))
+    return panel
+
+
 def _row(subject: Subject, neurons: pd.DataFrame, pattern: str, column: str) -> Any:
     view = subject.view.to("", probe=subject.view.probe)
     return neuron_list(
@@ -140,6 +174,7 @@ def _row(subject: Subject, neurons: pd.DataFrame, pattern: str, column: str) -> 
 
 PANELS: dict[str, tuple[str, Callable[[Subject, pd.DataFrame], Panel]]] = {
     "turn-hue": ("Turn × hue", turn_and_hue),
+    "gratings": ("Gratings", gratings),
     "similar": ("Similar", similar),
     "inputs": ("Inputs", inputs),
 }

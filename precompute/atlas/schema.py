@@ -26,6 +26,8 @@ TABLES = {
         "color_type": TEXT, "hue1": REAL, "hue2": REAL, "deviation": REAL, "opponent": BOOL,
         "feature_patches": INT, "class_index": REAL, "hue_variance": REAL, "painted_hue": REAL,
         "paint_restored": REAL, "orientation": REAL, "symmetry": REAL,
+        "grating_type": TEXT, "grating_frequency": REAL, "grating_hue": REAL, "opponent_match": TEXT,
+        "opponent_r": REAL,
     }),
     "patches": pa.schema({
         "layer": TEXT, "neuron": INT, "rank": INT, "image": INT, "y": INT, "x": INT,
@@ -39,7 +41,7 @@ TABLES = {
         "image": INT, "path": TEXT, "label": TEXT, "bytes": LONG, "modified": LONG, "digest": TEXT,
     }),
     "skipped": pa.schema({"path": TEXT, "reason": TEXT, "bytes": LONG}),
-    "hues": pa.schema({"hue": REAL, "share": REAL}),
+    "hues": pa.schema({"hue": REAL, "share": REAL, "chroma": REAL}),
 }  # fmt: skip
 PER_LAYER = ("patches", "features")
 

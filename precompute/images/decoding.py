@@ -3,6 +3,7 @@
 import warnings
 from functools import lru_cache
 from io import BytesIO
+from pathlib import Path
 
 import numpy as np
 import pillow_heif
@@ -53,6 +54,24 @@ def decode(data: bytes, size: int | None = None) -> np.ndarray:
         raise InputError(f"over the limit of {MAX_PIXELS // 10**6} megapixels") from None
     except Exception as error:  # each decoder has errors of its own for a damaged file
         raise InputError(str(error).strip() or type(error).__name__) from error
+
+
+def read_file(file: Path) -> bytes:
+    try:
+        if not file.is_file():
+            raise InputError("no such file")
+        if file.stat().st_size > MAX_BYTES:
+            raise InputError(f"over the limit of {MAX_BYTES // 2**30} GB")
+        return file.read_bytes()
+    except OSError as error:
+        raise InputError(error.strerror) from error
+
+
+def decode_file(file: Path) -> np.ndarray:
+    try:
+        return decode(read_file(file))
+    except InputError as error:
+        raise InputError(f"Cannot read {file}: {error}.") from error
 
 
 def encode_png(pixels: np.ndarray) -> bytes:

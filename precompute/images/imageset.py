@@ -10,7 +10,7 @@ import pandas as pd
 
 from precompute.errors import InputError
 from precompute.files import byte_cache, digest
-from precompute.images.decoding import MAX_BYTES, decode
+from precompute.images.decoding import decode, read_file
 from precompute.images.listing import stamp
 
 STAMP = ("path", "bytes", "modified", "digest")
@@ -28,9 +28,12 @@ class ImageSet:
     def subset(self, images: Iterable[int]) -> "ImageSet":
         return replace(self, table=self.table.loc[list(images)])
 
+    def shard(self, number: int, count: int) -> "ImageSet":
+        return replace(self, table=self.table.iloc[number * count : (number + 1) * count])
+
     def read(self, image: int, keep: bool) -> tuple[str, np.ndarray]:
         """A file's digest and pixels, as they are now. `keep` spares a later `load` the decoding."""
-        data = _read_file(self.root / self.table.at[image, "path"])
+        data = read_file(self.root / self.table.at[image, "path"])
         fingerprint, pixels = digest(data), decode(data, self.size)
         if keep:
             byte_cache("images").set(f"{fingerprint} {self.size}", pixels.tobytes())
@@ -65,15 +68,4 @@ def _is_unchanged(root: Path, path: str, size: int, modified: int, fingerprint: 
 
 @lru_cache(2**16)
 def _file_digest(file: Path, modified: int) -> str:
-    return digest(_read_file(file))
-
-
-def _read_file(file: Path) -> bytes:
-    try:
-        if not file.is_file():
-            raise InputError("no such file")
-        if file.stat().st_size > MAX_BYTES:
-            raise InputError(f"over the limit of {MAX_BYTES // 2**30} GB")
-        return file.read_bytes()
-    except OSError as error:
-        raise InputError(error.strerror) from error
+    return digest(read_file(file))

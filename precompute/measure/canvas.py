@@ -26,14 +26,14 @@ class Canvas:
         size, source = self.sources.shape[1], self._tensor(self.source)
         if self.side == size and not self.origin.any():
             return self.sources[source].float().div_(255)
-        rows, columns = self._lines().clamp(0, size - 1)
+        rows, columns = self.lines().clamp(0, size - 1)
         cells = (source[:, None, None] * size + rows[:, :, None]) * size + columns[:, None]
         return self.sources.view(-1, 3).index_select(0, cells.ravel()).view(*cells.shape, 3).float().div_(255)
 
     @cached_property
     def inside(self) -> Tensor:
         """(N, side, side): the pixels of the patch, which is clipped to the image."""
-        lines, start = self._lines(), self._tensor(self.patch_origin.T)[:, :, None]
+        lines, start = self.lines(), self._tensor(self.patch_origin.T)[:, :, None]
         stop = (start + self.patch_side).clamp(max=self.sources.shape[1])
         rows, columns = (lines >= start.clamp(min=0)) & (lines < stop)
         return rows[:, :, None] & columns[:, None]
@@ -45,7 +45,7 @@ class Canvas:
         """
         size = self.sources.shape[1]
         centre = self._tensor((self.patch_origin + (self.patch_side - 1) / 2).astype(np.float32))
-        rows, columns = self._lines() - centre.T[:, :, None]
+        rows, columns = self.lines() - centre.T[:, :, None]
         offsets = torch.stack(torch.broadcast_tensors(rows[:, :, None], columns[:, None]), -1)
         found = offsets @ self._tensor(matrix.T.astype(np.float32)) + centre[:, None, None]
         grid = ((2 * found + 1) / size - 1).flip(-1)
@@ -57,7 +57,7 @@ class Canvas:
             pixels[some] = sampled[0].permute(1, 2, 0).unflatten(0, (len(some), self.side))
         return pixels
 
-    def _lines(self) -> Tensor:
+    def lines(self) -> Tensor:
         """(2, N, side): the source's rows and columns under each square."""
         return self._tensor(self.origin.T[:, :, None] + np.arange(self.side))
 

@@ -81,10 +81,11 @@ class Engine:
                 wanted, index = rows[name][members], spot[members] - part.start
                 for some, pixels in self._edited(canvas, edits):
                     if window:
-                        found = window.run(
-                            pixels.flatten(0, 1).permute(0, 3, 1, 2),
-                            np.tile(spots[part, 1:], (len(pixels), 1)),
-                        )
+                        with self.network.running():
+                            found = window.run(
+                                pixels.flatten(0, 1).permute(0, 3, 1, 2),
+                                np.tile(spots[part, 1:], (len(pixels), 1)),
+                            )
                         yield wanted, some, found.unflatten(0, (len(pixels), -1))[:, index].float().cpu()
                     else:
                         yield wanted, some, self._whole(pixels, {name: (index, places[wanted, 1:])})[name]

@@ -9,6 +9,7 @@ from precompute.population.classes import OPPONENT_DEVIATION
 
 MOST_COMPONENTS = 4
 ROUNDS = 40
+DISCOUNT = 0.5  # of the color cast; more turns gray surrounds into a false second hue
 ELBOW = 0.1  # of the span between the best and the worst error
 MERGE_DEGREES = 40
 LEAST_WEIGHT = 0.15
@@ -17,10 +18,15 @@ SHARPEST = 130  # a von Mises concentration about as narrow as one bin
 Mixture = tuple[np.ndarray, np.ndarray, np.ndarray]  # hues, weights, concentrations
 
 
-def feature_histogram(feature: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The feature's hues, weighted by chroma and by `weights`, summing to 1; zeros if it has no color."""
-    hues, chroma = color.hue_and_chroma(feature)
-    histogram = color.hue_histogram(hues, chroma * weights)
+def color_cast(image_hues: pd.DataFrame) -> np.ndarray:
+    """The image set's mean color less its gray, in RGB. Every average of patches drifts towards it."""
+    return image_hues.chroma.to_numpy(np.float32) @ color.chromatic_direction(color.BIN_HUES)
+
+
+def feature_histogram(feature: np.ndarray, weights: np.ndarray, cast: np.ndarray) -> np.ndarray:
+    """The feature's hues, weighted by squared chroma and by `weights`, summing to 1; zeros if it has no color."""
+    hues, chroma = color.hue_and_chroma(feature - DISCOUNT * cast)
+    histogram = color.hue_histogram(hues, chroma**2 * weights)
     return histogram / (histogram.sum() or 1)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -31,6 +32,12 @@ def mine(engine: Engine, images: ImageSet, keep: bool) -> Tables:
             fingerprint, pixels[image] = images.read(image, keep)
             files.append((image, fingerprint, None))
         except InputError as error:
+            # On a cluster this is a worker that cannot see the images, and must not pass for a bad file.
+            path = images.root / images.table.path[image]
+            if images.table.bytes[image] >= 0 and not path.exists():
+                raise InputError(
+                    f"{path} was listed, but is not there now. Every worker needs the images at this path."
+                ) from error
             files.append((image, None, str(error)))
     tables = {
         "files": pd.DataFrame(files, columns=["image", "digest", "reason"]).astype({"digest": "str", "reason": "str"})
@@ -52,7 +59,7 @@ def strongest(engine: Engine, images: Sequence[np.ndarray]) -> tuple[np.ndarray,
 
     def reduce(name: str, output: Tensor) -> None:
         best, place = F.max_pool2d(output, output.shape[-1], return_indices=True)
-        parts = best.float().flatten(1), place.flatten(1), output.mean((2, 3)).float()
+        parts = best.float().flatten(1), place.flatten(1), output.mean((2, 3), dtype=torch.float32)
         found[name].append(np.array([part.cpu().numpy() for part in parts], np.float32))
 
     step = engine.batch_size(engine.network.size)

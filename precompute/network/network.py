@@ -2,8 +2,10 @@
 
 import copy
 import threading
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -15,7 +17,7 @@ from precompute.network.tape import Tape
 from precompute.network.taps import Tap, TappedModel, trial_pixels
 from precompute.network.window import Window
 
-TOLERANCE = 2e-5  # of a layer's largest output
+TOLERANCES = {"float32": 2e-5, "bfloat16": 0.1}  # of a layer's largest output
 
 
 class Network:
@@ -24,6 +26,7 @@ class Network:
     def __init__(self, model: Model, taps: Mapping[str, Tap], device: str = "cpu", precision: str = "float32") -> None:
         self.recipe = model, taps, device, precision
         self.size, self.taps, self.device = model.size, taps, resolve_device(device)
+        self.dtype, self.tolerance = getattr(torch, precision), TOLERANCES[precision]
         if self.device.type != "cpu":
             model = replace(model, module=copy.deepcopy(model.module).to(self.device))
         self.tapped = TappedModel(model)
@@ -40,11 +43,17 @@ class Network:
 
     def run(self, pixels: Tensor, names: Collection[str], visit: Callable[[str, Tensor], None]) -> None:
         """Visits each named layer's output as (N, C, H, W). It is only valid during the visit."""
-        with torch.inference_mode():
+        with self.running():
             if self._tape:
                 self._tape.run(pixels, names, lambda name, out: visit(name, self.taps[name].as_map(out)))
             else:
                 self.run_as_written(pixels, names, visit)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """No gradients, at the network's precision."""
+        with torch.inference_mode(), torch.autocast(self.device.type, torch.bfloat16, self.dtype == torch.bfloat16):
+            yield
 
     def run_as_written(self, pixels: Tensor, names: Collection[str], visit: Callable[[str, Tensor], None]) -> None:
         """Like `run`, but gradients flow, and a visit may change the output in place."""
@@ -52,7 +61,7 @@ class Network:
 
     def window(self, name: str) -> Window | None:
         """None if the layer's units cannot be computed exactly, or more cheaply, from their fields."""
-        with self._lock, torch.inference_mode():
+        with self._lock, self.running():
             if name not in self._windows:
                 self._windows[name] = self._checked_window(name)
             return self._windows[name]
@@ -62,17 +71,27 @@ class Network:
         output = self._expected[name].flatten(1).double().cpu()
         return [part.abs().mean().item() for part in output.tensor_split(4, dim=1)]
 
+    @cached_property
+    def _exact(self) -> "Network":
+        """bfloat16's rounding could hide a wrong tape or window, so the float32 network vouches for them."""
+        with torch.inference_mode(False), torch.autocast(self.device.type, enabled=False):
+            return Network(*self.recipe[:3])
+
     def _checked_tape(self) -> Tape | None:
         found: list[bool] = []
+        if self.dtype != torch.float32 and not self._exact._tape:
+            return None
         try:
             tape = Tape(self.tapped, self.taps, trial_pixels(1, self.size, seed=1).to(self.device))
-            tape.run(self._trial, self.taps, lambda n, out: found.append(self._agrees(n, self.taps[n].as_map(out))))
+            tape.compile(self.dtype)
+            with self.running():
+                tape.run(self._trial, self.taps, lambda n, out: found.append(self._agrees(n, self.taps[n].as_map(out))))
         except Exception:  # whatever a recording cannot follow still runs as written
             return None
         return tape if all(found) else None
 
     def _checked_window(self, name: str) -> Window | None:
-        if not self._tape:
+        if not self._tape or (self.dtype != torch.float32 and not self._exact.window(name)):
             return None
         last = self.taps[name].side - 1
         places = np.array([(0, 0), (last, last), (last // 2, last // 2), (min(1, last), last - 1)])
@@ -92,7 +111,7 @@ class Network:
         expected = self._expected[name]
         if found.shape != expected[part].shape:
             return False
-        return bool((found - expected[part]).abs().max() <= TOLERANCE * expected.abs().max())
+        return bool((found - expected[part]).abs().max() <= self.tolerance * expected.abs().max())
 
 
 def resolve_device(name: str) -> torch.device:

@@ -14,6 +14,8 @@ from torch import nn
 from precompute.errors import InputError, near_matches, summary
 from precompute.network.model import Model
 from precompute.network.weights import load_checkpoint, randomise
+from precompute.opponent.filters import UNIT_NAMES
+from precompute.opponent.module import OpponentCells
 from precompute.settings import ModelSpec, model_file
 
 
@@ -37,6 +39,8 @@ def load_model(spec: ModelSpec) -> Model:
 def _source(spec: ModelSpec) -> Callable[[ModelSpec], Model]:
     if not isinstance(spec.model, str):
         return lambda spec: _from_module(spec.model)
+    if spec.model == "opponent":
+        return _from_opponent
     if spec.model.startswith("torchvision:"):
         return _from_torchvision
     if file := model_file(spec.model):
@@ -115,6 +119,12 @@ def _from_matconvnet(spec: ModelSpec) -> Model:
     from precompute.network.matconvnet import load_matconvnet
 
     return load_matconvnet(Path(spec.name))
+
+
+def _from_opponent(spec: ModelSpec) -> Model:
+    if spec.weights:
+        raise InputError("The opponent cells have no weights. Leave out --weights.")
+    return Model(OpponentCells(), mean=(0, 0, 0), std=(1, 1, 1), unit_names=UNIT_NAMES)
 
 
 def _downloading(name: str, create: Callable[[], nn.Module]) -> nn.Module:

@@ -24,6 +24,7 @@ SIGNATURES: dict[Callable, tuple[str, ...]] = {
     F.pad: ("input", "pad", "mode", "value"),
     F.batch_norm: tuple(inspect.signature(F.batch_norm).parameters),
 }  # fmt: skip
+RELUS = (F.relu, torch.relu, torch.relu_, Tensor.relu, Tensor.relu_)
 
 
 class Recorder(TorchFunctionMode):
@@ -83,6 +84,26 @@ class Tape:
                 if last_user[source] is node:
                     del values[source]
 
+    def compile(self, dtype: torch.dtype) -> None:
+        """Casts the weights. On a CPU it also lays them out for oneDNN once, and fuses each ReLU that follows."""
+        for node in list(self.graph.nodes):
+            options: Any = node.kwargs
+            if node.target is F.linear:
+                node.args = map_aggregate(node.args, lambda a: a.to(dtype) if isinstance(a, Tensor) else a)  # type: ignore[assignment]
+            if node.target is not F.conv2d or len(node.all_input_nodes) > 1:
+                continue
+            weight, bias = (
+                options["weight"].to(dtype),
+                None if options.get("bias") is None else options["bias"].to(dtype),
+            )
+            node.kwargs = options = {**options, "weight": weight, "bias": bias}
+            if weight.is_cpu and torch.backends.mkldnn.is_available() and not isinstance(options.get("padding"), str):
+                users = [*node.users]
+                relu = len(users) == 1 and users[0].target in RELUS and node not in self.outputs.values()
+                node.meta["call"] = _packed_convolution(options, options["input"].meta["shape"], relu)
+                if relu:
+                    self._bypass(users[0], node)
+
     def _fold(self, node: Node) -> None:
         """Moves a batch norm into the convolution before it."""
         norm: Any = node.kwargs
@@ -105,4 +126,24 @@ class Tape:
 
 def call(node: Node, value: Callable[[Node], Tensor], **changes: Any) -> Tensor:
     args, kwargs = map_arg((node.args, node.kwargs), value)
-    return node.target(*args, **{**kwargs, **changes})  # type: ignore[operator]
+    return node.meta.get("call", node.target)(*args, **{**kwargs, **changes})
+
+
+def _packed_convolution(options: Mapping[str, Any], shape: torch.Size, relu: bool) -> Callable[..., Tensor]:
+    """Uses the operators that torch's own compiler calls."""
+
+    def pair(value: Any) -> list[int]:
+        return [*value] if isinstance(value, tuple | list) else [value] * 2
+
+    weight, groups = options["weight"], options.get("groups", 1)
+    stride, padding, dilation = (
+        pair(options.get(*default)) for default in (("stride", 1), ("padding", 0), ("dilation", 1))
+    )
+    packed = torch.ops.mkldnn._reorder_convolution_weight(weight, padding, stride, dilation, groups, [4, *shape[1:]])
+
+    def convolve(input: Tensor, bias: Tensor | None, padding: Any = 0, **_: Any) -> Tensor:
+        input = input.to(weight.dtype).contiguous(memory_format=torch.channels_last)
+        arguments: tuple = pair(padding), stride, dilation, groups, "relu" if relu else "none", [], ""
+        return torch.ops.mkldnn._convolution_pointwise(input, packed, bias, *arguments)
+
+    return convolve

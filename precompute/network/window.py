@@ -48,7 +48,6 @@ class Window:
         """Where the input square of each place (N, 2) starts."""
         return self.input.start + places * self.input.jump
 
-    @torch.inference_mode()
     def run(self, pixels: Tensor, places: np.ndarray) -> Tensor:
         """(N, C) from the input region of each place (N, 2). Pixels beyond the image may hold anything."""
         last_user = {source: node for node in self.steps for source in node.all_input_nodes}
@@ -79,7 +78,7 @@ def _input_region(node: Node, output: Region) -> Region:
         return np.broadcast_to(value, 2)
 
     if node.target is F.pad and any(options["pad"][:4]):
-        node.meta["fill"] = options.get("value") or 0
+        node.meta["fill"] = None if options.get("mode") == "replicate" else options.get("value") or 0
         before = np.array([*options["pad"], 0, 0])[[2, 0]]
         return Region(output.start - before, output.stop - before, output.jump)
     if node.target is F.conv2d:
@@ -95,14 +94,24 @@ def _input_region(node: Node, output: Region) -> Region:
     return Region(output.start * stride - before, (output.stop - 1) * stride - before + reach + 1, output.jump * stride)
 
 
-def _fill_outside(value: Tensor, region: Region, places: np.ndarray, shape: tuple[int, int], fill: float) -> Tensor:
-    """Puts the padding where the region leaves the map."""
+def _fill_outside(
+    value: Tensor, region: Region, places: np.ndarray, shape: tuple[int, int], fill: float | None
+) -> Tensor:
+    """Puts the padding where the region leaves the map. A fill of None repeats the edge."""
     rows, columns = (
         places[:, [axis]] * region.jump[axis] + np.arange(region.start[axis], region.stop[axis]) for axis in (0, 1)
     )
     outside = ((rows < 0) | (rows >= shape[0]))[:, :, None] | ((columns < 0) | (columns >= shape[1]))[:, None]
     if not outside.any():
         return value
+    if fill is None:
+        rows, columns = (
+            (line.clip(0, side - 1) - line[:, :1]).clip(0, line.shape[1] - 1)
+            for line, side in zip((rows, columns), shape, strict=True)
+        )
+        return value.permute(0, 2, 3, 1)[
+            np.arange(len(rows))[:, None, None], rows[:, :, None], columns[:, None]
+        ].permute(0, 3, 1, 2)
     cells = value.permute(0, 2, 3, 1).clone(memory_format=torch.contiguous_format)
     cells.view(outside.size, -1).index_fill_(0, torch.as_tensor(np.flatnonzero(outside), device=value.device), fill)
     return cells.permute(0, 3, 1, 2)

@@ -21,6 +21,9 @@ CLASSES = {
     "dead": "Dead",
 }
 
+# From gratings (Shapley & Hawken). These are not the single and double color classes above.
+GRATING_TYPES = {"single_opponent": "Single-opponent", "double_opponent": "Double-opponent", "luminance": "Luminance"}
+
 
 def selectivity_class(alpha: np.ndarray) -> np.ndarray:
     conditions = [np.isnan(alpha), alpha < NON_COLOR_ALPHA, alpha > COLOR_ALPHA]

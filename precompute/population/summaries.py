@@ -68,3 +68,20 @@ def paint_agreement(neurons: pd.DataFrame) -> pd.DataFrame:
     agrees = pd.Series(hue_distance(painted.hue1.to_numpy(float), painted.painted_hue.to_numpy(float)) <= AGREEING)
     table = agrees.groupby(painted.layer.to_numpy(), sort=False).agg(neurons="size", agreeing="sum")
     return table.rename_axis("layer").reset_index()
+
+
+def frequency_preferences(neurons: pd.DataFrame) -> tuple[pd.DataFrame, float]:
+    """How many color neurons and others prefer each grating frequency, and the p that color ones prefer no lower.
+
+    The test is Mann and Whitney's, one-sided.
+    """
+    from scipy.stats import mannwhitneyu
+
+    tuned = neurons.dropna(subset="grating_frequency")
+    groups = {
+        "color": tuned.grating_frequency[tuned.selectivity == "color"],
+        "other": tuned.grating_frequency[tuned.selectivity != "color"],
+    }
+    counts = pd.DataFrame({name: own.value_counts() for name, own in groups.items()}).fillna(0).astype(int).sort_index()
+    p = mannwhitneyu(*groups.values(), alternative="less").pvalue if all(map(len, groups.values())) else np.nan
+    return counts.rename_axis("cycles per pixel").reset_index(), float(p)

@@ -13,7 +13,7 @@ import pytest
 from torch import nn
 
 import precompute
-from precompute import InputError, job, pipeline, shards
+from precompute import InputError, job, shards
 from precompute.atlas.writing import writing
 from precompute.measure import mining
 from tests import nets, slow
@@ -28,7 +28,7 @@ def contents(folder):
 
 
 def checkpointing_often(images, out, started):
-    shards.CHECKPOINT_SECONDS, job.SHARD_IMAGES, pipeline.SHARD_IMAGES = 0, 4, 4
+    shards.CHECKPOINT_SECONDS, job.SHARD_IMAGES = 0, 4
     started.set()
     build(images, out)
 

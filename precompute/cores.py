@@ -1,0 +1,27 @@
+"""Using every core. One task a core beats all cores on one task: decoding and Python then overlap with torch."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import torch
+
+MOST_THREADS = 16
+
+
+@contextmanager
+def core_pool() -> Iterator[tuple[ThreadPoolExecutor, int]]:
+    """A pool whose threads divide torch's cores among them, and how many there are."""
+    cores = torch.get_num_threads()
+    count = min(cores, MOST_THREADS)
+
+    def take_share() -> None:
+        torch.get_num_threads()  # a thread's first call sets its count; ours must come after
+        torch.set_num_threads(cores // count)
+
+    pool = ThreadPoolExecutor(count, initializer=take_share)
+    try:
+        yield pool, count
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(cores)

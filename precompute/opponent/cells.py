@@ -1,0 +1,171 @@
+"""The single-opponent (SO) and double-opponent (DO) operator."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from precompute.errors import InputError
+from precompute.opponent import filters as kinds
+from precompute.opponent.convolution import Planes
+from precompute.opponent.filters import DO_ORIENTATIONS, FILTERS, SIGMA, SIZE, SO_ORIENTATIONS
+
+TILE = 384
+LARGEST_SIZE = 101
+
+
+def single_opponent(
+    images: Tensor, orientations: Sequence[float] = SO_ORIENTATIONS, phases: Sequence[float] = (0,), **options: Any
+) -> Tensor:
+    """(N, 8, orientations, H, W) from (N, 3, H, W) in 0..1, averaged over phases. Options are those of `Cells`."""
+    cells = Cells(tuple(orientations), tuple(phases), **options)
+    return _tiled(cells.single, checked(images, cells.size), 8, cells, cells.size // 2)
+
+
+def double_opponent(
+    images: Tensor, orientations: Sequence[float] = DO_ORIENTATIONS, phases: Sequence[float] = (0, 90), **options: Any
+) -> Tensor:
+    """(N, 4, orientations, H, W) from (N, 3, H, W) in 0..1. Options are those of `Cells`."""
+    cells = Cells(tuple(orientations), tuple(phases), **options)
+    return _tiled(cells.double, checked(images, cells.size), 4, cells, cells.size - 1)
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Inside, maps are lists over orientations of (N, channel, H, W), which stay in a processor's cache."""
+
+    orientations: tuple[float, ...]
+    phases: tuple[float, ...] = (0,)
+    size: int = SIZE
+    sigma: float = SIGMA
+    k: float = 1
+    filters: str = "gabor"
+    rectify: bool = True
+    normalise: bool = True
+    weighted: bool = False  # the paper's weights (Eq. 1), where its program keeps only their signs
+    planes: type[Planes] = Planes
+
+    def __post_init__(self) -> None:
+        if self.size not in range(3, LARGEST_SIZE + 1, 2):
+            raise InputError(f"The filter size must be an odd number from 3 to {LARGEST_SIZE}, not {self.size}.")
+        if self.filters not in FILTERS:
+            raise InputError(f"Unknown filters '{self.filters}'. Choose from {', '.join(FILTERS)}.")
+        if not (0 < self.sigma < np.inf and 0 < self.k < np.inf):
+            raise InputError("sigma and k must be above 0.")
+        if not (self.orientations and self.phases and np.isfinite([*self.orientations, *self.phases]).all()):
+            raise InputError("Give at least one orientation and one phase, in degrees.")
+
+    def kernel(self, orientation: float, phase: float) -> np.ndarray:
+        return _kernel(self.filters, self.size, orientation, phase)
+
+    def opponent(self, images: Tensor, phase: float, blank_border: bool = False) -> Iterator[Tensor]:
+        """The rectified responses of the eight channels (Eq. 1)."""
+        planes = self.planes(2 * images - 1, self.size)
+        mixing = torch.tensor(kinds.mixing(self.weighted).reshape(8, 6), dtype=torch.float32, device=images.device)
+        for orientation in self.orientations:
+            filtered = planes.convolved(_subunits(self, orientation, phase))
+            responses = torch.einsum("cp,nphw->nchw", mixing, filtered)
+            responses = responses.relu_() if self.rectify else responses
+            yield blanked(responses, self.size) if blank_border else responses
+
+    def normalised(self, responses: Tensor, energy: Tensor) -> Tensor:
+        """Eq. 2, where `energy` is the pool's mean square."""
+        return responses * energy.add_(self.sigma**2).div_(self.k).rsqrt_() if self.normalise else responses
+
+    def single(self, images: Tensor, blank_border: bool = False) -> list[Tensor]:
+        """Normalised over channels."""
+        return _phase_mean([
+            [self.normalised(r, (r * r).mean(1, keepdim=True)) for r in self.opponent(images, phase, blank_border)]
+            for phase in self.phases
+        ])  # fmt: skip
+
+    def simple(self, images: Tensor, phase: float, second_phase: float, blank_border: bool = False) -> list[Tensor]:
+        """DO simple cells before rectification: normalised over orientations, then filtered again."""
+        responses = list(self.opponent(images, phase, blank_border))
+        energy = responses[0] * responses[0]
+        for more in responses[1:]:
+            energy = energy.addcmul_(more, more)
+        gain = self.normalised(energy.new_ones(1), energy.div_(len(responses)))
+        return [
+            self.planes(r * gain, self.size).convolved(self.kernel(orientation, second_phase)[None])
+            for r, orientation in zip(responses, self.orientations, strict=True)
+        ]
+
+    def double(self, images: Tensor, second_phase: float | None = None, blank_border: bool = False) -> list[Tensor]:
+        """Opposite channels are combined, so a figure and its ground may swap."""
+        phases = [
+            self.simple(images, p, p if second_phase is None else second_phase, blank_border) for p in self.phases
+        ]
+        means = _phase_mean([[cell.relu() if self.rectify else cell for cell in cells] for cells in phases])
+        return [(m[:, :4] * m[:, :4]).addcmul_(m[:, 4:], m[:, 4:]).clamp_min_(1e-30).sqrt_() for m in means]
+
+
+def blanked(maps: Tensor, size: int) -> Tensor:
+    """Zeroes the border that HMAX and GIST leave out."""
+    for view in (maps, maps.mT):
+        view[..., : (size + 1) // 2, :] = view[..., -(size // 2) :, :] = 0
+    return maps
+
+
+def checked(images: Tensor, size: int) -> Tensor:
+    images = torch.as_tensor(images)
+    if images.ndim != 4 or images.shape[1] != 3:
+        raise InputError(
+            f"Images must have the shape (N, 3, H, W), not {tuple(images.shape)}. Use permute or unsqueeze."
+        )
+    if not images.is_floating_point():
+        raise InputError(f"Images must be floats in 0..1, not {images.dtype}. Divide by 255.")
+    if min(images.shape[2:]) < size:
+        raise InputError(
+            f"Images of {tuple(images.shape[2:])} px are smaller than the {size} px filter. Use a smaller size."
+        )
+    if len(images):
+        low, high = images.detach().aminmax()
+        if not (low >= -1e-3 and high <= 1 + 1e-3):
+            raise InputError(
+                f"Images must lie in 0..1, not {low:.3g}..{high:.3g}. Scale them, and undo any normalisation."
+            )
+    return images.float()
+
+
+@cache
+def _kernel(filters: str, size: int, orientation: float, phase: float) -> np.ndarray:
+    return FILTERS[filters](size, orientation, phase)
+
+
+@cache
+def _subunits(cells: Cells, orientation: float, phase: float) -> np.ndarray:
+    return kinds.subunits(cells.kernel(orientation, phase), cells.weighted)
+
+
+def _phase_mean(phases: list[list[Tensor]]) -> list[Tensor]:
+    if len(phases) == 1:
+        return phases[0]
+    return [sum(maps[1:], maps[0]).div_(len(maps)) for maps in zip(*phases, strict=True)]
+
+
+def _tiled(
+    operator: Callable[[Tensor], list[Tensor]], images: Tensor, channels: int, cells: Cells, reach: int
+) -> Tensor:
+    """The same result in bounded memory: a tile is computed with all the pixels that reach it."""
+    count, _, height, width = images.shape
+    maps = images.new_empty(count, channels, len(cells.orientations), height, width)
+    step = 1 if images.device.type == "cpu" else 16
+
+    def cuts(length: int) -> Iterator[tuple[slice, slice, slice]]:
+        parts = -(-length // max(TILE - 2 * reach - cells.size, 4 * reach))
+        for part in range(parts):
+            start, stop = length * part // parts, length * (part + 1) // parts
+            before = min(start, reach)
+            yield slice(start, stop), slice(start - before, stop + reach), slice(before, before + stop - start)
+
+    for first in range(0, count, step):
+        for rows, read_rows, kept_rows in cuts(height):
+            for columns, read_columns, kept_columns in cuts(width):
+                for i, tile in enumerate(operator(images[first : first + step, :, read_rows, read_columns])):
+                    maps[first : first + step, :, i, rows, columns] = tile[:, :, kept_rows, kept_columns]
+    return maps

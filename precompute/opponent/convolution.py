@@ -1,0 +1,66 @@
+"""True convolution of the same size, with edges repeated."""
+
+from functools import cached_property, lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+# FFTs are quickest at lengths with small factors.
+LENGTHS = sorted({2**a * b for a in range(2, 16) for b in (1, 3, 5, 7, 9)})
+
+
+class Planes:
+    """Planes (N, C, H, W), made ready to be convolved with several sets of kernels of one size.
+
+    Two real problems ride in one complex FFT, as its real and imaginary parts.
+    """
+
+    def __init__(self, planes: Tensor, size: int) -> None:
+        height, width = planes.shape[2:]
+        self.lengths = rows, columns = [next(n for n in LENGTHS if n >= side + size - 1) for side in (height, width)]
+        self.padded = F.pad(
+            planes, (size // 2, columns - width - size // 2, size // 2, rows - height - size // 2), "replicate"
+        )
+        self.kept = ..., slice(size - 1, size - 1 + height), slice(size - 1, size - 1 + width)
+
+    def convolved(self, kernels: np.ndarray) -> Tensor:
+        """(N, C × kernels, H, W): each plane with each of (kernels, n, n)."""
+        if len(kernels) % 2 == 0:
+            pairs = self._inverse(self._spectrum[:, :, None] * self._spectra(kernels[::2] + 1j * kernels[1::2]))
+            return torch.stack([pairs.real, pairs.imag], 3).flatten(1, 3)
+        if self.padded.shape[1] % 2 == 0:
+            spectrum = torch.fft.fft2(torch.complex(*self.padded.chunk(2, 1)))
+            pairs = self._inverse(spectrum[:, :, None] * self._spectra(kernels))
+            return torch.cat([pairs.real, pairs.imag], 1).flatten(1, 2)
+        return self._inverse(self._spectrum[:, :, None] * self._spectra(kernels)).real.flatten(1, 2)
+
+    @cached_property
+    def _spectrum(self) -> Tensor:
+        return torch.fft.fft2(self.padded.to(torch.complex64))
+
+    def _spectra(self, kernels: np.ndarray) -> Tensor:
+        return _spectra(kernels.astype(np.complex64).tobytes(), kernels.shape, tuple(self.lengths), self.padded.device)
+
+    def _inverse(self, spectrum: Tensor) -> Tensor:
+        return torch.fft.ifft2(spectrum, norm="forward")[self.kept]
+
+
+class LocalPlanes(Planes):
+    """The same without FFTs: slower, but an output touches only its own field, as in a network."""
+
+    def __init__(self, planes: Tensor, size: int) -> None:
+        self.padded = F.pad(planes, (size // 2,) * 4, "replicate")
+
+    def convolved(self, kernels: np.ndarray) -> Tensor:
+        count = self.padded.shape[1]
+        weights = torch.tensor(kernels[:, None], dtype=torch.float32, device=self.padded.device)
+        return F.conv2d(self.padded, weights.flip(2, 3).repeat(count, 1, 1, 1), groups=count)
+
+
+@lru_cache(256)
+def _spectra(kernels: bytes, shape: tuple[int, ...], lengths: tuple[int, ...], device: torch.device) -> Tensor:
+    with torch.inference_mode(False):
+        values = torch.tensor(np.frombuffer(kernels, np.complex64).reshape(shape), device=device)
+        return torch.fft.fft2(values, lengths, norm="forward")

@@ -1,0 +1,103 @@
+"""HMAX: S1 filters at 16 sizes, C1 local maxima, S2 distances to prototypes, C2 their minimum."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from precompute.opponent.cells import Cells, blanked
+from precompute.opponent.convolution import Planes
+from precompute.opponent.filters import DO_ORIENTATIONS, gabor
+from precompute.opponent.prototypes import Prototypes
+from precompute.opponent.transformer import Descriptor, Source, each, luma, one_of, pixels_of
+
+BANDS = 8
+WIDTHS = (4, 8, 12, 16)
+CHANNELS = {"gray": 4, "so": 16, "do": 16}  # with orientations
+
+
+class Hmax(Descriptor):
+    """`cells` is gray, so or do. `fit` cuts the prototypes from the training images."""
+
+    def __init__(self, cells: str = "so", prototypes: int = 1000, seed: int = 0, cache: bool = False) -> None:
+        self.cells, self.prototypes, self.seed, self.cache = cells, prototypes, seed, cache
+
+    @property
+    def title(self) -> str:
+        return f"{self.cells}-hmax"
+
+    def fit(self, X: Sequence[Source], y: Any = None) -> Self:
+        one_of("cells", self.cells, [*CHANNELS])
+        random, images = np.random.RandomState(self.seed), list(X)
+        owners, places = random.randint(len(images), size=self.prototypes), random.rand(self.prototypes, 2)
+        widths = np.resize(WIDTHS, self.prototypes)
+
+        def cut(image: int) -> dict[int, np.ndarray]:
+            band, found = self._c1(images[image])[0].numpy(), {}
+            for i in np.flatnonzero(owners == image).tolist():
+                y, x = (places[i] * (np.array(band.shape[1:]) - widths[i] + 1)).astype(int)
+                found[i] = band[:, y : y + widths[i], x : x + widths[i]].copy()
+            return found
+
+        cuts = {
+            i: patch
+            for found in each(cut, np.unique(owners).tolist(), f"{self.title} prototypes")
+            for i, patch in found.items()
+        }
+        self.prototypes_ = Prototypes(
+            [np.array([cuts[i] for i in np.flatnonzero(widths == w)]) for w in np.unique(widths)]
+        )
+        return self
+
+    def describe(self, source: Source) -> np.ndarray:
+        return self.prototypes_.nearest(self._c1(source)).numpy()
+
+    def _c1(self, source: Source) -> list[Tensor]:
+        """C1 does not depend on the prototypes, so all splits share it through the cache."""
+        bands = self.kept(f"c1 {self.cells}", source, lambda source: _packed(c1(pixels_of(source), self.cells)))
+        return [torch.tensor(bands[name]) for name in bands.dtype.names or ()]
+
+
+def _packed(bands: list[Tensor]) -> np.ndarray:
+    return np.array(tuple(band.numpy() for band in bands), [(str(i), "f4", band.shape) for i, band in enumerate(bands)])
+
+
+def c1(image: Tensor, cells: str) -> list[Tensor]:
+    """(channel × orientation, h, w) for each band: the maximum over two sizes and overlapping windows."""
+    bands = []
+    for band in range(BANDS):
+        smaller, larger = (s1(image, cells, 7 + 4 * band + step) for step in (0, 2))
+        blocks = torch.stack(
+            [block_maximum(torch.maximum(a, b), 4 + band) for a, b in zip(smaller, larger, strict=True)], 2
+        )
+        bands.append(F.max_pool2d(F.pad(blocks.flatten(1, 2), (0, 1, 0, 1)), 2, 1)[0])
+    return bands
+
+
+def s1(image: Tensor, cells: str, size: int) -> list[Tensor]:
+    if cells == "so":
+        return Cells((0, 90), size=size).single(image, blank_border=True)
+    if cells == "do":
+        return Cells(DO_ORIENTATIONS, size=size).double(image, blank_border=True)
+    return list(blanked(gray_s1(luma(image), size, DO_ORIENTATIONS, 0), size).unbind(2))
+
+
+def gray_s1(planes: Tensor, size: int, orientations: Sequence[float], phase: float) -> Tensor:
+    """(N, C, orientations, H, W): each unit-norm Gabor's absolute response over the norm of the patch."""
+    kernels = np.array([gabor(size, orientation, phase) for orientation in orientations])
+    responses = Planes(planes, size).convolved(kernels / np.linalg.norm(kernels, axis=(1, 2), keepdims=True))
+    energy = Planes(planes * planes, size).convolved(np.ones((1, size, size)))
+    return responses.unflatten(1, (-1, len(kernels))).abs() * energy.clamp_min(1e-3).rsqrt()[:, :, None]
+
+
+def block_maximum(maps: Tensor, side: int) -> Tensor:
+    """Rows first, where the maximum runs along memory."""
+    for _ in range(2):
+        whole = maps.shape[2] // side * side
+        parts = [maps[:, :, :whole].unflatten(2, (-1, side)).amax(3)]
+        parts += [maps[:, :, whole:].amax(2, keepdim=True)] if whole < maps.shape[2] else []
+        maps = torch.cat(parts, 2).mT.contiguous()
+    return maps

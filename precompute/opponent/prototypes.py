@@ -1,0 +1,82 @@
+"""HMAX's S2 and C2: the least squared distance from each prototype to any place in any band."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+TILE = 32
+DIRECT_WIDTH = 4  # up to here a plain convolution is quicker
+
+
+class Prototypes:
+    """Groups of prototypes, each (count, channels, width, width).
+
+    Wide ones are correlated in the frequency domain, on tiles of one size, so their spectra are made once.
+    """
+
+    def __init__(self, groups: Sequence[np.ndarray]) -> None:
+        self.groups = [np.asarray(group, np.float32) for group in groups]
+
+    def __getstate__(self) -> dict:
+        return {"groups": self.groups}
+
+    def nearest(self, bands: Sequence[Tensor]) -> Tensor:
+        """From bands (channels, h, w). |x - p|² is |x|² - 2 x·p + |p|², and the last is added after the minimum."""
+        found = []
+        for group, spectra in zip(self.groups, self._spectra, strict=True):
+            prototypes, width = torch.from_numpy(group), group.shape[-1]
+            padded = [F.pad(band, (width // 2 - 1, width // 2) * 2)[None] for band in bands]
+            norms = [F.avg_pool2d(band.square().sum(1), width, 1, divisor_override=1)[0] for band in padded]
+            if spectra is None:
+                products = (
+                    F.conv2d(band.contiguous(memory_format=torch.channels_last), -2 * prototypes) for band in padded
+                )
+                least = [
+                    p[0].permute(1, 2, 0).add_(norm[..., None]).flatten(0, 1).amin(0)
+                    for p, norm in zip(products, norms, strict=True)
+                ]
+            else:
+                least = _by_tiles(padded, norms, spectra, width)
+            found.append(torch.stack(least).amin(0) + prototypes.square().sum((1, 2, 3)))
+        return torch.cat(found).clamp_min(0)
+
+    @cached_property
+    def _spectra(self) -> list[Tensor | None]:
+        """(frequencies, 2 × channels, 2 × prototypes): multiplying by -2 times the conjugate, in real numbers."""
+
+        def real(group: np.ndarray) -> Tensor:
+            spectrum = torch.fft.rfft2(torch.from_numpy(-2 * group), (TILE, TILE)).permute(3, 2, 1, 0).flatten(0, 1)
+            re, im = spectrum.real, spectrum.imag
+            return torch.cat([torch.cat([re, -im], 2), torch.cat([im, re], 2)], 1)
+
+        return [real(group) if group.shape[-1] > DIRECT_WIDTH else None for group in self.groups]
+
+
+def _by_tiles(bands: Sequence[Tensor], norms: Sequence[Tensor], spectra: Tensor, width: int) -> list[Tensor]:
+    step, half = TILE - width + 1, TILE // 2 + 1
+
+    def tiles(planes: Tensor, side: int, fill: float) -> Tensor:
+        below, right = (-(length - side) % step if length > side else side - length for length in planes.shape[1:])
+        return F.pad(planes, (0, right, 0, below), value=fill).unfold(1, side, step).unfold(2, side, step).flatten(1, 2)
+
+    spectrum = torch.fft.rfft2(torch.cat([tiles(band[0], TILE, 0) for band in bands], 1)).permute(3, 2, 1, 0)
+    spectrum = torch.cat([spectrum.real, spectrum.imag], 3).flatten(0, 1)
+    offsets = torch.cat([tiles(norm[None], step, torch.inf)[0] for norm in norms])
+    # The inverse transform as two matrix products, which skips the outputs that wrap around.
+    angles = 2 * torch.pi * torch.arange(step)[:, None] * torch.arange(TILE) / TILE
+    cos, sin = angles.cos() / TILE, angles.sin() / TILE
+    down = torch.cat([torch.stack([cos, -sin], 2), torch.stack([sin, cos], 2)]).flatten(1)
+    twice = torch.tensor([1, *[2] * (half - 2), 1])
+    across = torch.stack([cos[:, :half] * twice, -sin[:, :half] * twice], 2).flatten(1)
+    least = []
+    for some, some_offsets in zip(spectrum.split(16, 1), offsets.split(16), strict=True):
+        products = torch.bmm(some.contiguous(), spectra).view(half, TILE, len(some_offsets), 2, -1)
+        for product, offset in zip(products.unbind(2), some_offsets, strict=True):
+            rows = down @ product.flatten(1, 2)  # (frequencies across, real and imaginary × rows, prototypes)
+            distances = (across @ rows.view(2 * half, -1)).view(step * step, -1)
+            least.append(distances.add_(offset.T.reshape(-1, 1)).amin(0))
+    return least

@@ -1,0 +1,107 @@
+"""What all descriptors share: taking images, using every core, and caching."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
+from io import BytesIO
+from pathlib import Path
+from typing import Any, Self
+
+import joblib
+import numpy as np
+import torch
+from PIL import Image
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+from torch import Tensor
+
+from precompute.cores import core_pool
+from precompute.errors import InputError
+from precompute.files import byte_cache, code_digest, digest
+from precompute.images.decoding import decode_file
+from precompute.progress import Reporter
+
+Source = str | os.PathLike | np.ndarray  # a file, or (H, W, 3) as uint8 or as floats in 0..1
+
+SHORTEST, LONGEST = 64, 800  # an image's sides are brought within these
+BLOCK = 64
+LUMA = (0.2989, 0.5870, 0.1140)
+
+reporter: ContextVar[Reporter | None] = ContextVar("reporter", default=None)
+
+
+class Descriptor(TransformerMixin, BaseEstimator, ABC):
+    """Turns a list of images into a row of numbers each. With `cache`, results are kept by image content."""
+
+    cache: bool
+
+    @property
+    @abstractmethod
+    def title(self) -> str:
+        """For progress bars."""
+
+    def fit(self, X: Sequence[Source], y: Any = None) -> Self:
+        return self
+
+    def transform(self, X: Sequence[Source]) -> np.ndarray:
+        check_is_fitted(self)
+        settings = joblib.hash(self)  # its parameters, and whatever it has learnt
+        return np.array(list(each(lambda source: self.kept(settings, source, self.describe), X, self.title)))
+
+    @abstractmethod
+    def describe(self, source: Source) -> np.ndarray: ...
+
+    def kept(self, settings: str, source: Source, compute: Callable[[Any], np.ndarray]) -> np.ndarray:
+        return cached(settings, source, compute) if self.cache else compute(source)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return type(self).fit is Descriptor.fit or any(name.endswith("_") for name in vars(self))
+
+
+def cached(settings: str, source: Source, compute: Callable[[Source], np.ndarray]) -> np.ndarray:
+    content = digest(Path(source).read_bytes()) if isinstance(source, str | os.PathLike) else joblib.hash(source)
+    key = digest(f"{code_digest('opponent')} {code_digest('images')} {settings} {content}")
+    if stored := byte_cache("descriptors").get(key):
+        return np.load(BytesIO(stored))
+    np.save(buffer := BytesIO(), result := compute(source))
+    byte_cache("descriptors").set(key, buffer.getvalue())
+    return result
+
+
+def each(work: Callable[[Any], Any], items: Sequence[Any], title: str) -> Iterator[Any]:
+    """`work` on every item, in order, with only a block of them under way at once."""
+    if isinstance(items, str | os.PathLike):
+        raise InputError("Give a list of images, not one path.")
+    items = list(items)
+    with core_pool() as (pool, _), (reporter.get() or Reporter(quiet=True)).stage(title, len(items)) as advance:
+        for start in range(0, len(items), BLOCK):
+            for result in pool.map(torch.inference_mode()(work), items[start : start + BLOCK]):
+                advance()
+                yield result
+
+
+def pixels_of(source: Source, square: int | None = None) -> Tensor:
+    """(1, 3, H, W) in 0..1, at its own size within limits, or squeezed to a square."""
+    pixels = decode_file(Path(source)) if isinstance(source, str | os.PathLike) else np.asarray(source)
+    if pixels.ndim != 3 or pixels.shape[2] != 3 or not pixels.size:
+        raise InputError(f"An image must have the shape (H, W, 3), not {pixels.shape}.")
+    if pixels.dtype != np.uint8:
+        if not (pixels.min() >= 0 and pixels.max() <= 1):
+            raise InputError("An image must be uint8, or floats in 0..1.")
+        pixels = np.rint(pixels * 255).astype(np.uint8)
+    sides = np.array(pixels.shape[1::-1])
+    sides = np.rint(sides * min(max(1, SHORTEST / sides.min()), LONGEST / sides.max())).clip(SHORTEST).astype(int)
+    image = Image.fromarray(pixels).resize(
+        (square, square) if square else tuple(sides.tolist()), Image.Resampling.BICUBIC
+    )
+    return torch.tensor(np.asarray(image)).permute(2, 0, 1)[None].contiguous() / 255
+
+
+def luma(images: Tensor) -> Tensor:
+    return (images * images.new_tensor(LUMA)[:, None, None]).sum(1, keepdim=True)
+
+
+def one_of(name: str, value: str, known: Sequence[str]) -> None:
+    if value not in known:
+        raise InputError(f"Unknown {name} '{value}'. Choose from {', '.join(known)}.")

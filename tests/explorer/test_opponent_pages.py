@@ -1,0 +1,62 @@
+from playwright.sync_api import expect
+
+import precompute
+from benchmarks.harness import settled
+from precompute.opponent import results
+from tests import nets
+from tests.explorer.test_browser import click, query
+
+LOADED = "[...document.querySelectorAll('main img')].every(image => image.naturalWidth)"
+
+
+def test_opponent_maps_and_contours_on_the_image_page(visit, small):
+    page = click(visit("/image?atlas=small&image=0"), "Opponent cells")
+    expect(page.locator("main img")).to_have_count(13)
+    page.get_by_role("slider", name="Filter size").fill("1")
+    settled(page).get_by_role("slider", name="Orientation").fill("3")
+    assert query(settled(page)) == "atlas=small&view=opponent&image=0&size=7&angle=45"
+    page.wait_for_function(LOADED)
+    expect(click(page, "Textons and contours").locator("main img")).to_have_count(8)
+    page.wait_for_function(LOADED)
+
+
+def test_gratings_filter_probe_and_finding(visit, data, planted_images):
+    precompute.build(
+        f"{nets.__file__}:planted",
+        planted_images,
+        out=data / "cells",
+        top=9,
+        indices="gratings,opponent-match",
+        quiet=True,
+        **nets.PLAIN,
+    )
+    page = click(visit("/browse?atlas=cells"), "Single-opponent")
+    expect(page.locator("a.tile")).to_have_count(1)
+    expect(click(page, "Feature of cells:1").locator("aside")).to_contain_text("Nearest hand-built cell")
+    expect(click(page, "Gratings").locator("#finding")).to_contain_text("A single-opponent cell")
+    expect(click(page, "Findings").locator("main")).to_contain_text("Mann–Whitney")
+
+
+def test_descriptors_page(visit, data):
+    page = visit("/descriptors")
+    expect(page.get_by_text("No results yet")).to_be_visible()
+    soccer = {
+        "dataset": "soccer",
+        "images": 4,
+        "metric": "accuracy",
+        "spread": 0.01,
+        "classes": ["<b>a", "b"],
+        "confusion": [[1, 1], [0, 2]],
+    }
+    curves = {"contours": {"recall": [0.9, 0.1], "precision": [0.2, 0.9]}}
+    for result in (
+        soccer | {"descriptor": "so-sift", "accuracy": 0.75},
+        soccer | {"descriptor": "do-sift", "accuracy": 0.5},
+        {"dataset": "bsds500", "images": 4, "metric": "F", "descriptor": "tg", "f": 0.6, "curves": curves},
+    ):
+        results.store(data / "descriptors", result)
+    page.reload()
+    expect(page.locator("tr", has_text="so-sift").locator("td")).to_have_text(["so-sift", "75.0± 1.0", "82", "-7.0"])
+    expect(click(settled(page), "do-sift").locator("h3").last).to_contain_text("do-sift")
+    expect(page.locator(".js-plotly-plot")).to_have_count(2)
+    expect(page.locator(".ytick", has_text="<b>a")).to_be_visible()

@@ -1,0 +1,230 @@
+"""The descriptors as tools: transformers, commands and scoring."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+from scipy.io import savemat
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+
+from precompute.opponent import Contours, Hmax, bsds, descriptor, halfdiscs, hmax, words
+from precompute.opponent.classify import eleven_point_precision
+from precompute.opponent.cli import main
+from precompute.opponent.descriptors import Kernel, classifier
+from precompute.opponent.names import DESCRIPTORS
+from tests import nets
+
+
+def stripes(seed, vertical):
+    """Red and blue bars one way, or green and yellow the other: color and shape both tell the class."""
+    random = np.random.default_rng(seed)
+    bars = np.sin(np.indices((64, 64))[int(vertical)] * random.uniform(0.5, 0.7) + seed)[..., None] > 0
+    colors = (
+        [nets.rgb(30, 0.4, 0.6), nets.rgb(270, 0.3, 0.3)]
+        if vertical
+        else [nets.rgb(150, 0.3, 0.3), nets.rgb(90, 0.4, 0.7)]
+    )
+    return (np.where(bars, *colors) + random.normal(0, 0.02, (64, 64, 3))).clip(0, 1)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    pictures = {f"{name}/{i}": stripes(i, name == "up") for name in ("flat", "up") for i in range(5)}
+    return nets.write_images(tmp_path_factory.mktemp("sets") / "bars", pictures)
+
+
+@pytest.mark.parametrize("name", DESCRIPTORS)
+def test_each_descriptor_works_in_a_pipeline(name):
+    pipeline = clone(make_pipeline(descriptor(name, words=12), *classifier(name)))
+    pipeline.set_params(**{key: 20 for key in pipeline.get_params() if key.endswith("__prototypes")})
+    pipeline.fit([stripes(i, i % 2) for i in range(4)], [0, 1, 0, 1])
+    assert pipeline.predict([stripes(8, 1), stripes(9, 0)]).tolist() == [1, 0]
+
+
+def test_a_prototype_is_at_distance_0_from_its_own_image():
+    image = stripes(0, True)
+    features = Hmax(prototypes=12).fit([image]).transform([image, stripes(1, False)])
+    assert features[0].max() < 0.01 < features[1].min()
+
+
+def test_kernels_take_their_scale_from_training_images_only():
+    random = np.random.default_rng(0)
+    train, test = random.random((6, 5)), random.random((3, 5))
+    z = (test - train.mean(0)) / train.std(0), (train - train.mean(0)) / train.std(0)
+
+    def chi2(a, b):
+        return ((a[:, None] - b) ** 2 / (a[:, None] + b)).sum(2)
+
+    expected = {
+        "linear": z[0] @ z[1].T,
+        "rbf": np.exp(-cdist(*z, "sqeuclidean") / 5),
+        "chi2": np.exp(-chi2(test, train) / chi2(train, train).mean()),
+    }
+    for kind, values in expected.items():
+        np.testing.assert_allclose(Kernel(kind).fit(train).transform(test), values)
+
+
+def write_splits(file, change=""):
+    roles = ["train", "train", "val", "test", "test"]
+    rows = [f"1;{role};{name}/{i}.png" for name in ("flat", "up") for i, role in enumerate(roles)]
+    file.write_text("\n".join(["Split;Role;Path", *rows, change]))
+    return str(file)
+
+
+def test_classify_prints_json_learns_only_from_training_images_and_resumes(folder, tmp_path, capsys, monkeypatch):
+    learnt_from, fit = set(), words.BagOfWords.fit
+    monkeypatch.setattr(
+        words.BagOfWords, "fit", lambda self, X, y=None: learnt_from.update(path.stem for path in X) or fit(self, X)
+    )
+    command = [
+        "classify",
+        "--images",
+        str(folder),
+        "--splits",
+        write_splits(tmp_path / "s.csv"),
+        "--json",
+        "--out",
+        str(tmp_path),
+    ]
+    main([*command, "--descriptor", "sodo-sift", "--words", "1,8"])
+    result = json.loads(capsys.readouterr().out)
+    assert (result["accuracy"], result["confusion"], result["words"]) == (1, [[2, 0], [0, 2]], [8])
+    assert learnt_from == {"0", "1"}
+    assert json.loads((tmp_path / "bars.sodo-sift.json").read_text()) == result
+    main([*command, "--descriptor", "gray-hmax"])
+    monkeypatch.setattr(hmax, "c1", None)
+    monkeypatch.setattr(hmax.Prototypes, "nearest", None)
+    main([*command, "--descriptor", "gray-hmax"])
+    first, second = capsys.readouterr().out.splitlines()
+    assert first == second
+
+
+@pytest.mark.parametrize(
+    ("row", "options", "message"),
+    [
+        ("1;test;up/9.png", [], "line 12: there is no image 'up/9.png'"),
+        ("1;test;up/0.png", [], "two roles"),
+        ("1;exam;up/0.png", [], "role of train, val or test"),
+        ("2;train;up/0.png\n2;test;flat/0.png", [], "Class 'flat' has 0 training images in split 2"),
+        (None, ["--train-per-class", "5"], "has 5 images, but needs 6"),
+        (None, ["--descriptor", "sodo-shift"], "Did you mean sodo-sift"),
+    ],
+)
+def test_classify_refuses_bad_input(folder, tmp_path, row, options, message):
+    splits = ["--splits", write_splits(tmp_path / "s.csv", row)] if row else []
+    with pytest.raises(SystemExit, match=message):
+        main(["classify", "--images", str(folder), "--descriptor", "so-sift", *splits, *options])
+
+
+def test_a_made_up_voc_tree(tmp_path, capsys):
+    (lists := tmp_path / "VOC2007/ImageSets/Main").mkdir(parents=True)
+    (tmp_path / "VOC2007/JPEGImages").mkdir()
+    for i in range(10):
+        Image.fromarray((255 * stripes(i, i % 2)).astype(np.uint8)).save(tmp_path / f"VOC2007/JPEGImages/{i:06}.jpg")
+    for kind, parity in (("cat", 0), ("dog", 1)):
+        for part, numbers in (("trainval", range(6)), ("test", range(6, 10))):
+            labels = [0 if i == 9 else 1 if i % 2 == parity else -1 for i in numbers]
+            (lists / f"{kind}_{part}.txt").write_text(
+                "".join(f"{i:06} {label:2}\n" for i, label in zip(numbers, labels, strict=True))
+            )
+    main(
+        [
+            "classify",
+            "--images",
+            str(tmp_path / "VOC2007"),
+            "--descriptor",
+            "gray-gist",
+            "--json",
+            "--out",
+            str(tmp_path),
+        ]
+    )
+    result = json.loads(capsys.readouterr().out)
+    assert (result["metric"], result["average_precision"]) == ("mAP", {"cat": 1, "dog": 1})
+    assert eleven_point_precision(np.array([1, 0, 1, 0]), np.array([4, 3, 2, 1])).mean() == pytest.approx(
+        (6 + 5 * 2 / 3) / 11
+    )
+
+
+def test_describe_and_maps_write_their_files(folder, tmp_path):
+    main(
+        [
+            "describe",
+            "--images",
+            str(folder),
+            "--descriptor",
+            "gray-gist,rgb-gist",
+            "--out",
+            str(tmp_path / "f.parquet"),
+        ]
+    )
+    table = pd.read_parquet(tmp_path / "f.parquet")
+    assert [np.stack(table[name]).shape for name in ("gray-gist", "rgb-gist")] == [(10, 384), (10, 1152)]
+    main(["maps", str(folder / "up/0.png"), str(folder / "flat/0.png"), "--out", str(tmp_path)])
+    up, flat = (np.load(tmp_path / f"0-{i}-maps.npz") for i in (1, 2))
+    strongest = [maps["do_orientations"][maps["do"].mean((0, 2, 3)).argmax()] for maps in (up, flat)]
+    assert strongest == [0, 90] and Image.open(tmp_path / "0-1-maps.png").width > 1000
+
+
+def two_regions(seed, boundary=40):
+    pixels = np.random.default_rng(seed).normal(0, 0.03, (80, 96, 3)) + nets.rgb(30, 0.3, 0.7)
+    pixels[:, boundary:] += nets.rgb(210, 0.3, 0.3) - nets.rgb(30, 0.3, 0.7)
+    return pixels.clip(0, 1)
+
+
+def test_half_discs_against_a_count_by_hand():
+    labels = (torch.arange(60) >= 30).long().expand(60, -1)
+    chi = halfdiscs._chi_square(torch.eye(2)[labels].permute(2, 0, 1)[None])[0, :, 30]
+    assert chi[0, 5] == pytest.approx(0, abs=1e-6) and chi[4, 30] == pytest.approx(0, abs=1e-6)
+    stray = 0.5 * 10.5 / (np.pi * 5.25**2 / 2)  # the middle column is shared by both halves
+    assert chi[0, 30] == pytest.approx(0.5 * ((1 - stray) + (1 - stray) ** 2 / (1 + stray)), abs=0.01)
+
+
+@pytest.mark.parametrize("method", ["tg", "baseline", "sotg"])
+def test_contours_work_at_once_and_are_thin(method, tmp_path):
+    nets.write_images(tmp_path, {"a": two_regions(0)})
+    main(["contours", str(tmp_path / "a.png"), "--method", method, "--out", str(tmp_path)])
+    strength = 1 - np.asarray(Image.open(tmp_path / f"a-{method}.png")) / 255
+    assert np.median(strength.argmax(1)) == pytest.approx(39.5, abs=1.5)
+    assert (strength > 0).mean() < 0.35
+    np.testing.assert_allclose(Contours(method).transform([tmp_path / "a.png"])[0], strength, atol=0.003)
+
+
+def test_matching_is_one_to_one_and_as_large_as_an_exact_assignment():
+    random = np.random.default_rng(0)
+    humans, strength = np.zeros((2, 400, 400), bool), np.zeros((400, 400))
+    humans[:, :60, :60] = random.random((2, 60, 60)) < 0.03
+    strength[:60:2, :60:2] = random.random((30, 30)) < 0.12
+    near = [cdist(np.argwhere(human), np.argwhere(strength)) <= 0.0075 * np.hypot(400, 400) for human in humans]
+    matched = [pairs[linear_sum_assignment(pairs, maximize=True)].sum() for pairs in near]
+    found, total, correct, detected = bsds.match_counts(strength, humans)[-1]
+    assert (found, total, detected) == (sum(matched), humans.sum(), strength.sum())
+    assert max(matched) <= correct <= np.vstack(near).any(0).sum()
+    assert bsds.summarise(np.array([[8, 10, 4, 8], [6, 10, 6, 6.0]]))["f"] == pytest.approx(0.75)
+
+
+def test_fit_and_score_on_a_made_up_benchmark(tmp_path):
+    for part in ("train", "test"):
+        for kind in ("images", "groundTruth"):
+            (tmp_path / kind / part).mkdir(parents=True)
+        for i in range(2):
+            pixels = np.tile(two_regions(i, 30 + 20 * i), (4, 1, 1))
+            Image.fromarray((255 * pixels).astype(np.uint8)).save(tmp_path / f"images/{part}/{i}.jpg", quality=95)
+            humans = np.empty((1, 1), object)
+            humans[0, 0] = {"Boundaries": np.tile(np.arange(96) == 30 + 20 * i, (320, 1)).astype(np.uint8)}
+            savemat(tmp_path / f"groundTruth/{part}/{i}.mat", {"groundTruth": humans})
+    options = {
+        "--fit": tmp_path,
+        "--score": tmp_path,
+        "--weights": tmp_path / "w.json",
+        "--out": tmp_path,
+        "--method": "baseline",
+    }
+    main(["contours", *(str(word) for pair in options.items() for word in pair)])
+    assert json.loads((tmp_path / f"{tmp_path.name}.baseline.json").read_text())["f"] > 0.95

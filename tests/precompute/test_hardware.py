@@ -1,0 +1,65 @@
+import os
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+import precompute
+from benchmarks.cluster import local_cluster
+from precompute import InputError, cluster, job
+from precompute.measure import edits, mining
+from tests import nets, slow
+from tests.precompute.test_engine import opened
+
+
+def test_a_cluster_gives_the_local_atlas_even_when_a_worker_is_killed(blobs, tmp_path, monkeypatch):
+    monkeypatch.setattr(job, "SHARD_IMAGES", 4)
+    options = nets.SMALL | {"images": blobs, "indices": "paint"}
+    local, waits, wait = precompute.build(out=tmp_path / "local", **options), [], cluster.Cluster.wait
+
+    def killing(self, future):
+        waits.append(wait(self, future))
+        if len(waits) == 4:  # the one that holds this shard's result
+            (holder,) = self.client.who_has([future])[future.key]
+            pid = self.client.run(os.getpid)[holder]
+            next(worker for worker in workers if worker.pid == pid).kill()
+
+    with local_cluster(2) as (address, workers):
+        slow.assert_same_atlas(
+            precompute.build(out=tmp_path / "both", scheduler=address, **options).folder, local.folder, exact=False
+        )
+        monkeypatch.setattr(cluster.Cluster, "wait", killing)
+        slow.assert_same_atlas(
+            precompute.build(out=tmp_path / "one", scheduler=address, **options).folder, local.folder, exact=False
+        )
+        assert [worker.poll() is None for worker in workers].count(True) == 1
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
+    with pytest.raises(InputError, match="No Dask scheduler answers"):
+        precompute.build(out=tmp_path / "none", scheduler=address, **options)
+
+
+def test_images_that_a_worker_cannot_see_stop_the_run(small, tmp_path):
+    engine, images, _ = opened(small)
+    with pytest.raises(InputError, match="Every worker needs the images"):
+        mining.mine(engine, replace(images, root=tmp_path), False)
+
+
+def test_bfloat16_is_near_float32_and_its_probes_reproduce_it(resnet, tmp_path):
+    atlas = precompute.build(
+        out=tmp_path, layers="layer1.1,layer2.1", max_images=40, top=20, precision="bfloat16", quiet=True
+    )
+    both = atlas.neurons.merge(resnet.neurons, on=["layer", "neuron"])
+    assert 0 < (both.alpha_x - both.alpha_y).abs().mean() < 0.01
+    engine, images, patches = opened(atlas)
+    assert engine.network.window("layer1.1")
+    best = patches.query("rank == 0")[::20]
+    np.testing.assert_allclose(engine.respond(images.load, best, [edits.unchanged()])[:, 0], best.activation, rtol=0.03)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available() and not torch.backends.mps.is_available(), reason="needs a GPU")
+def test_a_gpu_agrees_with_the_cpu(blobs, tmp_path):
+    atlases = [
+        precompute.build(images=blobs, out=tmp_path / device, device=device, **nets.SMALL) for device in ("auto", "cpu")
+    ]
+    slow.assert_same_atlas(*(atlas.folder for atlas in atlases), exact=False)
