@@ -4,14 +4,20 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
+from unittest.mock import patch
 
 import psutil
 
 from benchmarks.baseline import forward_seconds, report
 from benchmarks.harness import ROOT
-from precompute import open_atlas
+from precompute import build, open_atlas
+from precompute.progress import Reporter
+from precompute.settings import INDICES, PRECISIONS
 
 
 def command(*arguments: object) -> tuple[float, float]:
@@ -21,7 +27,8 @@ def command(*arguments: object) -> tuple[float, float]:
         words = [sys.executable, "-m", "precompute", *map(str, arguments)]
         process = psutil.Popen(words, env=environment, cwd=ROOT, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         while process.poll() is None:
-            peak = max(peak, process.memory_info().rss)
+            with suppress(psutil.Error):
+                peak = max(peak, process.memory_info().rss)
             time.sleep(0.05)
         assert process.returncode == 0, words
         return time.perf_counter() - start, peak / 1e9
@@ -42,3 +49,48 @@ def run(model: str, images: Path, count: int, out: Path) -> None:
         f"{peak:.2f} GB",
     )
     report("the same command again", command(*arguments)[0], total, "of the first run")
+
+
+@contextmanager
+def stage_times() -> Iterator[dict[str, float]]:
+    """The seconds of each stage that runs within it."""
+    times, stage = {}, Reporter.stage
+
+    @contextmanager
+    def timed(reporter: Reporter, name: str, *more: Any) -> Iterator[Any]:
+        start = time.perf_counter()
+        with stage(reporter, name, *more) as advance:
+            yield advance
+        times[name] = time.perf_counter() - start
+
+    with patch.object(Reporter, "stage", timed):
+        yield times
+
+
+def stages(model: str, images: Path, count: int) -> None:
+    """Through Python, at both precisions."""
+    forward, mining, alphas = forward_seconds(model), [], []
+    for precision in PRECISIONS:
+        with (
+            TemporaryDirectory() as out,
+            stage_times() as times,
+            patch.dict(os.environ, NEURON_EXPLORER_HOME=f"{out}/home"),
+        ):
+            atlas = build(model, images, max_images=count, out=f"{out}/atlas", precision=precision, quiet=True)
+            alphas.append(atlas.neurons[["alpha", "selectivity"]])
+        for name, spent in times.items():
+            report(f"{name}, {precision}", spent, forward * atlas.manifest["image_count"], "F an image")
+        mining.append(times["Top patches"])
+    change, moved = (alphas[0].alpha - alphas[1].alpha).abs(), (alphas[0].selectivity != alphas[1].selectivity).mean()
+    print(f"bfloat16 mines {mining[0] / mining[1]:.2f}× as fast, and changes the class of {moved:.1%} of neurons.")
+    print(f"It moves α by {change.mean():.4f} on average, and by {change.max():.4f} at most.")
+
+
+def indices(model: str, images: Path) -> None:
+    """On a few images and patches, since the dearest take hours on a whole atlas."""
+    count, top = 32, 1
+    with TemporaryDirectory() as out, stage_times() as times:
+        atlas = build(model, images, max_images=count, top=top, out=out, indices=INDICES, quiet=True)
+    print(f"Indices of {len(atlas.neurons):,} neurons, on {count} images with the top {top} patch:")
+    for name, spent in list(times.items())[-len(INDICES) :]:
+        report(name, spent, forward_seconds(model), "F in all")

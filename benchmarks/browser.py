@@ -93,7 +93,8 @@ def _pages(page: Page, atlas: Atlas, widest: View, trip: float) -> None:
     for view in (widest, widest.but(layer=None)):
         report(f"filter change, {view.layer or 'all layers'}", _filter_change(page, view), trip, "trips")
     views = [widest.but(view=kind) for kind in ("ring", "scatter", "table")] + [widest.but(layer=None, view="ring")]
-    views += [widest.to(""), widest.but(page="neuron", n=3)]
+    views += [widest.to(""), widest.but(page="neuron", n=3), widest.to("findings"), widest.to("image", image=0)]
+    views += [widest.to("compare", other=atlas.name)]
     for view in views:
         go(page, view)  # loads the plotting script, and fills the server's caches
         go(page, widest)

@@ -52,7 +52,12 @@ def run(model: str, images: Path, count: int) -> None:
     for workers in (1, 2):
         with TemporaryDirectory() as folder, local_cluster(workers) as (address, _):
             precompute.build(model, images, max_images=2, out=f"{folder}/warm", top=1, layers="all", quiet=True)
-            options: dict[str, Any] = {"max_images": count, "out": f"{folder}/atlas", "scheduler": address, "quiet": True}
+            options: dict[str, Any] = {
+                "max_images": count,
+                "out": f"{folder}/atlas",
+                "scheduler": address,
+                "quiet": True,
+            }
             times.append(seconds(partial(precompute.build, model, images, **options)))
         report(
             f"atlas on {workers} one-core workers",

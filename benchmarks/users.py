@@ -63,3 +63,10 @@ def simulate(atlas: Atlas, users: int, seconds: float) -> Outcome:
                 time.sleep(0.5)
         outcome.faults += [repr(future.exception()) for future in running if future.exception()]
     return outcome
+
+
+def run(atlas: Atlas) -> None:
+    outcome = simulate(atlas, users=8, seconds=120)
+    quarters = ", ".join(f"{part.max() / 1e9:.2f}" for part in np.array_split(outcome.memory, 4))
+    print(f"8 users, 2 minutes: {outcome.probes} probes, {len(outcome.faults)} faults {outcome.faults[:3]}")
+    print(f"Median page {1000 * np.median(outcome.pages):.0f} ms; peak GB in each quarter: {quarters}")

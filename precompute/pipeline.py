@@ -22,8 +22,8 @@ from precompute.measure.features import feature_patches, neuron_features
 from precompute.measure.layout import measure_layers
 from precompute.shards import Stage, Tables, concatenate
 
-FIELD_IMAGES = 6
-FEATURE_SHARD_PIXELS = 2_500_000
+FIELD_IMAGES = 4
+FEATURE_SHARD_PIXELS = 1_500_000
 KEYS = ["layer", "neuron"]
 FIT_COLUMNS = ["color_type", "hue1", "hue2", "deviation", "opponent"]
 

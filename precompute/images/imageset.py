@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -41,8 +42,8 @@ class ImageSet:
 
     def load(self, image: int) -> np.ndarray:
         """The pixels that the atlas was measured on, (size, size, 3) uint8."""
-        path, fingerprint = self.table.at[image, "path"], self.table.at[image, "digest"]
-        if self.is_unchanged(image):
+        path, _, _, fingerprint = stored = self._stamp(image)
+        if _is_unchanged(self.root, *stored):
             if cached := byte_cache("images").get(f"{fingerprint} {self.size}"):
                 return np.frombuffer(cached, np.uint8).reshape(self.size, self.size, 3)
             found, pixels = self.read(image, keep=True)
@@ -52,12 +53,20 @@ class ImageSet:
         raise InputError(f"The image {path} {state}. Restore it, or name the original folder with --images.")
 
     def is_unchanged(self, image: int) -> bool:
-        return _is_unchanged(self.root, *(self.table.at[image, column] for column in STAMP))
+        return _is_unchanged(self.root, *self._stamp(image))
 
     def unchanged(self, images: Iterable[int]) -> np.ndarray:
         rows = self.table.loc[list(images)]
         stamps = zip(*(rows[column].tolist() for column in STAMP), strict=True)
         return np.array([_is_unchanged(self.root, *stored) for stored in stamps], bool)
+
+    def _stamp(self, image: int) -> list[Any]:
+        row = self.table.index.get_loc(image)
+        return [column[row] for column in self._columns]
+
+    @cached_property
+    def _columns(self) -> list[Any]:
+        return [self.table[name].array for name in STAMP]
 
 
 def _is_unchanged(root: Path, path: str, size: int, modified: int, fingerprint: str) -> bool:

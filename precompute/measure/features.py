@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
+from PIL import Image
 from torch.nn import functional as F
 
 from precompute.geometry import Layer, shrink_factor
@@ -42,13 +42,17 @@ def neuron_features(
     after = max(0, last + (small + 1) * factor - layer.size)
     corners = np.rint((layer.corner(patches[["y", "x"]].to_numpy(), side) + before) / factor).astype(int)
 
-    owners, shares, (rows, columns) = (torch.tensor(a, device=device) for a in (owner, weights, corners.T))
     sums = torch.zeros(owner.max() + 1, small, small * 3, device=device)
+    targets, work = sums.unbind(), list(zip(owner.tolist(), weights.tolist(), corners.tolist(), strict=True))
     for image, some in patches.groupby("image").indices.items():
-        pixels = F.pad(torch.tensor(load(image), device=device), (0, 0, before, after, before, after))
-        squares = _shrink(pixels, factor).flatten(1).unfold(0, small, 1).unfold(1, small * 3, 3)
-        sums.index_add_(0, owners[some], squares[rows[some], columns[some]] * shares[some, None, None])
+        # Cropping beyond the image pads it with black, which the coverage below discounts.
+        padded = Image.fromarray(load(image)).crop((-before, -before, layer.size + after, layer.size + after))
+        pixels = torch.from_numpy(np.array(padded.reduce(factor) if factor > 1 else padded)).to(device)
+        squares = pixels.flatten(1).unfold(0, small, 1).unfold(1, small * 3, 3)
+        for neuron, weight, (row, column) in (work[i] for i in some):
+            targets[neuron].add_(squares[row, column], alpha=weight)
 
+    shares, (rows, columns) = (torch.tensor(values, device=device) for values in (weights, corners.T))
     line = F.pad(torch.ones(layer.size, device=device), (before, after))
     line = F.avg_pool1d(line[None], factor)[0].unfold(0, small, 1)
     coverage = torch.stack([
@@ -57,9 +61,3 @@ def neuron_features(
     ])  # fmt: skip
     features = sums.view(-1, small, small, 3).div_(255 * coverage[..., None]).nan_to_num_(UNCOVERED)
     return features.clamp_(0, 1).cpu().numpy(), coverage.cpu().numpy()
-
-
-def _shrink(pixels: Tensor, factor: int) -> Tensor:
-    if factor == 1:
-        return pixels
-    return F.avg_pool2d(pixels.float()[None].permute(0, 3, 1, 2), factor)[0].permute(1, 2, 0)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from scipy.io import loadmat
-from scipy.sparse.csgraph import maximum_bipartite_matching
+from scipy.sparse.csgraph import maximum_flow
 from skimage.morphology import thin
 
 from precompute.errors import InputError
@@ -67,14 +67,17 @@ def summarise(counts: np.ndarray) -> dict[str, Any]:
 
 
 def _match(candidates: np.ndarray, detected: int) -> np.ndarray:
-    """The detected pixels in a largest one-to-one matching. Each row lists a human pixel's candidates, or -1."""
-    valid = candidates >= 0
-    graph = sparse.csr_array(
-        (np.ones(valid.sum(), bool), candidates[valid], np.r_[0, valid.sum(1).cumsum()]),
-        (len(candidates), max(1, detected)),
-    )
-    matched = maximum_bipartite_matching(graph, perm_type="column")
-    return matched[matched >= 0]
+    """The detected pixels in a largest one-to-one matching. Each row lists a human pixel's candidates, or -1.
+
+    It is solved as a flow, because SciPy's bipartite matching can take minutes on long parallel contours.
+    """
+    valid, humans = candidates >= 0, len(candidates)
+    source, sink = humans + detected, humans + detected + 1
+    degrees = np.r_[valid.sum(1), np.ones(detected, int), humans, 0]
+    targets = np.r_[humans + candidates[valid], np.full(detected, sink), np.arange(humans)]
+    parts = np.ones(len(targets)), targets, np.r_[0, degrees.cumsum()]
+    graph = sparse.csr_array(tuple(part.astype(np.int32) for part in parts), (sink + 1, sink + 1))
+    return np.flatnonzero(maximum_flow(graph, source, sink).flow[[sink]].toarray()[0, humans:source])
 
 
 def _files(folder: Path, part: str, max_images: int | None) -> list[tuple[Path, Path]]:

@@ -1,6 +1,6 @@
 """True convolution of the same size, with edges repeated."""
 
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 import torch
@@ -23,6 +23,7 @@ class Planes:
         self.padded = F.pad(
             planes, (size // 2, columns - width - size // 2, size // 2, rows - height - size // 2), "replicate"
         )
+        self.spectrum: Tensor | None = None
         self.kept = ..., slice(size - 1, size - 1 + height), slice(size - 1, size - 1 + width)
 
     def convolved(self, kernels: np.ndarray) -> Tensor:
@@ -36,9 +37,12 @@ class Planes:
             return torch.cat([pairs.real, pairs.imag], 1).flatten(1, 2)
         return self._inverse(self._spectrum[:, :, None] * self._spectra(kernels)).real.flatten(1, 2)
 
-    @cached_property
+    @property
     def _spectrum(self) -> Tensor:
-        return torch.fft.fft2(self.padded.to(torch.complex64))
+        # Not cached_property: before Python 3.12 it holds one lock for all instances, and so for all threads.
+        if self.spectrum is None:
+            self.spectrum = torch.fft.fft2(self.padded.to(torch.complex64))
+        return self.spectrum
 
     def _spectra(self, kernels: np.ndarray) -> Tensor:
         return _spectra(kernels.astype(np.complex64).tobytes(), kernels.shape, tuple(self.lengths), self.padded.device)

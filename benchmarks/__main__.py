@@ -1,0 +1,48 @@
+"""`python -m benchmarks`: times what users do."""
+
+import argparse
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from precompute.settings import DEFAULT_MODEL
+
+PARTS = ("atlas", "stages", "indices", "probes", "browser", "users", "scale", "cluster", "opponent")
+
+
+def main() -> None:
+    command = argparse.ArgumentParser(prog="python -m benchmarks", description="Time what users do.")
+    command.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (default: all)")
+    command.add_argument("--images", type=Path, help="a folder of photos (default: the built-in sample)")
+    command.add_argument("--model", default=DEFAULT_MODEL, help="timm names, separated by commas")
+    command.add_argument("--count", type=int, default=1000, help="images to use (default: 1000)")
+    command.add_argument("--keep", type=Path, metavar="FOLDER", help="keep atlases here, and reuse them")
+    options = command.parse_args()
+    if unknown := {*options.parts} - {*PARTS}:
+        command.error(f"unknown part {unknown.pop()}; choose from {', '.join(PARTS)}")
+
+    with TemporaryDirectory() as scratch:
+        os.environ["NEURON_EXPLORER_HOME"] = f"{scratch}/home"  # nothing is cached from before
+        import precompute
+        from benchmarks import atlas, browser, cluster, opponent, probes, scale, users
+        from precompute.images.sample import sample_folder
+
+        images, parts = (options.images or sample_folder()).resolve(), options.parts or PARTS
+        for model in options.model.split(","):
+            out = (options.keep or Path(scratch)).resolve() / model.partition(".")[0]
+            if "atlas" in parts:
+                atlas.run(model, images, options.count, out)
+            for name, part in {"stages": atlas.stages, "scale": scale.run, "cluster": cluster.run}.items():
+                if name in parts:
+                    part(model, images, options.count)
+            if "indices" in parts:
+                atlas.indices(model, images)
+            for name, on_atlas in {"probes": probes.run, "browser": browser.run, "users": users.run}.items():
+                if name in parts:
+                    on_atlas(precompute.build(model, images, max_images=options.count, out=out, quiet=True))
+        if "opponent" in parts:
+            opponent.run()
+
+
+if __name__ == "__main__":
+    main()

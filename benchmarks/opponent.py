@@ -1,0 +1,57 @@
+"""The opponent cells and descriptors, against their direct conv2d versions."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import torch
+from PIL import Image
+from skimage.data import astronaut
+
+from benchmarks import direct
+from benchmarks.baseline import report, seconds
+from precompute.opponent import contours, double_opponent, gist, hmax, sift, single_opponent
+from precompute.opponent.maps import as_batch
+from precompute.opponent.prototypes import Prototypes
+
+
+def _compare(what: str, ours: Callable[[], object], baseline: Callable[[], object], repeats: int) -> None:
+    """In turns, after one run each, so that both meet the same machine."""
+    times = np.median([(seconds(ours), seconds(baseline)) for _ in range(repeats + 1)][1:], axis=0)
+    report(what, times[0], times[1], "of direct", f"{times[1] / times[0]:.1f}× as fast")
+
+
+@torch.inference_mode()
+def run() -> None:
+    photos = {side: np.asarray(Image.fromarray(astronaut()).resize((side, side))) for side in (256, 1024)}
+    for side, repeats in ((256, 15), (1024, 2)):
+        image = as_batch(photos[side])
+        _compare(f"SO maps, {side} px", partial(single_opponent, image), partial(direct.single, image), repeats)
+        _compare(f"DO maps, {side} px", partial(double_opponent, image), partial(direct.double, image), repeats)
+    image, random = as_batch(photos[256]), np.random.default_rng(0)
+    groups = [random.random((250, 16, width, width), np.float32) for width in hmax.WIDTHS]
+    prototypes = Prototypes(groups)
+
+    def our_hmax(kind: str) -> object:
+        return prototypes.nearest(hmax.c1(image, kind))
+
+    def direct_hmax(kind: str) -> object:
+        return direct.c2(direct.c1(image, kind), groups)
+
+    cores = torch.get_num_threads()
+    torch.set_num_threads(1)  # descriptors run one image a core
+    for kind in ("so", "do"):
+        _compare(
+            f"{kind}-sift patches, one core", partial(sift.LOCAL[kind], image), partial(direct.sift, image, kind), 9
+        )
+        _compare(f"{kind}-hmax, one core", partial(our_hmax, kind), partial(direct_hmax, kind), 1)
+        _compare(f"{kind}-gist, one core", partial(gist.gist, image, kind), partial(direct.gist, image, kind), 1)
+    unit = seconds(partial(direct.single, image), 5)
+    for method in contours.METHODS:
+        report(
+            f"{method} contours, one core",
+            seconds(partial(contours.detect, photos[256], [method], contours.load_weights(None))),
+            unit,
+            "direct SO maps",
+        )
+    torch.set_num_threads(cores)

@@ -1,0 +1,97 @@
+"""Ten times the images, large photographs, and a million paths."""
+
+import os
+from itertools import cycle, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+from PIL import Image
+
+from benchmarks.atlas import command
+from benchmarks.baseline import forward_seconds, report, seconds
+from explorer.library import Library
+from explorer.live import Live
+from explorer.server import render
+from precompute import build
+from precompute.atlas.writing import commit
+from precompute.identity import image_difference
+from precompute.images.listing import list_images
+
+PATHS = 1_000_000
+LARGE_PHOTOS = 100
+
+
+def run(model: str, images: Path, count: int) -> None:
+    root, listed = list_images(str(images))
+    files = [root / path for path in listed.path]
+    with TemporaryDirectory() as scratch:
+        _more_images(model, files, count, Path(scratch))
+        _large_photos(model, files, Path(scratch))
+        _million_paths(model, images, Path(scratch))
+
+
+def _whole_run(what: str, model: str, folder: Path, count: int) -> None:
+    spent, peak = command(
+        "--layer",
+        "all",
+        "--model",
+        model,
+        "--images",
+        folder,
+        "--max-images",
+        count,
+        "--out",
+        folder.parent / f"{folder.name}-{count}",
+    )
+    report(f"atlas, {count:,} {what}", spent, forward_seconds(model) * count, "F an image", f"{peak:.2f} GB")
+
+
+def _more_images(model: str, files: list[Path], count: int, scratch: Path) -> None:
+    """Further images are other crops of the given ones."""
+    (folder := scratch / "many").mkdir()
+    for i, file in enumerate(islice(cycle(files), 10 * count)):
+        image, margin = Image.open(file).convert("RGB"), 5 * (i // len(files))
+        image.resize((224, 224), box=(margin, margin, *image.size)).save(folder / f"{i}.jpg", quality=90)
+    for size in (count // 10, count, 10 * count):
+        _whole_run("small files", model, folder, size)
+
+
+def _large_photos(model: str, files: list[Path], scratch: Path) -> None:
+    """Mosaics of the given images, so that the files are as detailed as a camera's."""
+    (folder := scratch / "large").mkdir()
+    tiles = [Image.open(file).convert("RGB").resize((224, 224)) for file in files[:300]]
+    for i in range(LARGE_PHOTOS):
+        photo = Image.new("RGB", (4000, 3000))
+        for j in range(18 * 14):
+            photo.paste(tiles[(i + j * 7) % len(tiles)], (j % 18 * 224, j // 18 * 224))
+        photo.save(folder / f"{i}.jpg", quality=90)
+    _whole_run("12-megapixel photos", model, folder, LARGE_PHOTOS)
+
+
+def _million_paths(model: str, images: Path, scratch: Path) -> None:
+    """The files are empty, and the atlas is a small one with a million rows in its `images` table."""
+    folder = scratch / "million"
+    for i in range(PATHS):
+        if i % 1000 == 0:
+            (folder / str(i // 1000)).mkdir(parents=True)
+            (first := folder / f"{i // 1000}/{i}.jpg").touch()
+        else:
+            os.link(first, f"{folder}/{i // 1000}/{i}.jpg")
+    walk = seconds(lambda: [entry.stat() for inner in folder.iterdir() for entry in os.scandir(inner)])
+    found: list[pd.DataFrame] = []
+    report("listing a million paths", seconds(lambda: found.append(list_images(str(folder))[1])), walk, "bare walks")
+    small = build(model, images, max_images=8, out=scratch / "atlas", quiet=True)
+    commit(
+        small.folder,
+        small.manifest | {"image_count": PATHS},
+        {"images": found[0].assign(image=range(PATHS), digest="0" * 32)},
+        [],
+    )
+    live = Live(Library(small.folder), may_work=False)
+    for url in ("/browse", f"/neuron?layer={small.layers.layer[1]}&n=1"):
+        report(f"first {url}", seconds(lambda: render(live, url)), walk, "bare walks")  # noqa: B023
+    atlas = live.library.atlas("atlas")
+    report(
+        "checking them before resuming", seconds(lambda: image_difference(atlas, folder, found[0])), walk, "bare walks"
+    )
