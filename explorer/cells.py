@@ -7,6 +7,8 @@ import pandas as pd
 from explorer.view import View
 from precompute.population.classes import CLASSES, OPPONENT_DEVIATION, class_shares
 
+AXIS_COLUMNS = 8
+
 Cells = tuple[list[Any], list[list[Any]]]  # the header and the rows, as `widgets.table` takes them
 
 
@@ -28,18 +30,27 @@ def class_cells(counts: pd.DataFrame, view: View | None = None) -> Cells:
 
 def axis_cells(axes: pd.DataFrame, view: View | None = None) -> Cells:
     """Table 2, with a row for each layer that has axes. One neuron alone is not marked as an axis."""
-    names = axes.axis.value_counts().index.tolist()
+    sizes = axes.get("neurons", pd.Series(1, axes.index))
+    names = sizes.groupby(axes.axis, sort=False).sum().nlargest(AXIS_COLUMNS).index.tolist()
+    others = ["Others"] * (axes.axis.nunique() > len(names))
     rows = []
     for layer, own in axes.groupby("layer", sort=False):
-        cells: dict[str, Any] = dict.fromkeys(names, "")
+        cells: dict[str, Any] = dict.fromkeys(names + others, "")
         for axis in own.to_dict("records"):
             count = axis.get("neurons")
+            if axis["axis"] not in names:
+                cells["Others"] += (
+                    f"{', ' * bool(cells['Others'])}{axis['axis'].lower()} {axis['deviation']:.0f}° ×{count}"
+                )
+                continue
             cells[axis["axis"]] = _linked(f"{axis['deviation']:.0f}°", view, layer=layer, view="scatter") | {
                 "note": count and f"×{count}",
                 "style": "strong" if axis["deviation"] < OPPONENT_DEVIATION and count != 1 else None,
             }
-        rows.append([layer, *cells.values()])
-    return ["Layer", *names], rows
+        rows.append(
+            [layer, *(cell if isinstance(cell, dict) else {"text": cell, "style": "aside"} for cell in cells.values())]
+        )
+    return ["Layer", *names, *others], rows
 
 
 def plain_cells(table: pd.DataFrame) -> Cells:

@@ -1,6 +1,6 @@
 """What surrounds every page."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,14 +12,6 @@ from explorer.widgets import empty, select, tabs
 
 # Only the slots whose content changed are sent to the browser and drawn again.
 SLOTS = ("nav", "notice", "side", "head", "main", "tools", "more")
-MENU = {
-    "": "Overview",
-    "browse": "Browse",
-    "findings": "Findings",
-    "image": "Image",
-    "compare": "Compare",
-    "descriptors": "Descriptors",
-}
 
 
 @dataclass(frozen=True)
@@ -32,13 +24,13 @@ class Page:
     more: Any = None
 
 
-def navigation(view: View, atlases: Sequence[str]) -> html.Header:
+def navigation(view: View, menu: Mapping[str, str], atlases: Sequence[str]) -> html.Header:
     here = "browse" if view.page == "neuron" else view.page
     options = [(name, View(here, name).url, name == view.atlas) for name in atlases]
     return html.Header(
         [
             html.A([html.Span(className="logo"), "Neuron Explorer"], href=view.to("").url, className="brand"),
-            tabs([(title, view.to(page).url, page == here) for page, title in MENU.items()], "menu"),
+            tabs([(title, view.to(page).url, page == here) for page, title in menu.items()], "menu"),
             select("Atlas", options) if atlases else None,
             html.Button("Copy link", **{"data-action": "copy"}),
             html.Button(

@@ -14,7 +14,7 @@ from explorer.addresses import ASSETS
 from explorer.frame import SLOTS, Page, navigation, no_atlas, notice
 from explorer.library import Library
 from explorer.live import Live
-from explorer.pages import PAGES
+from explorer.pages import MENU, PAGES
 from explorer.resolve import fit, resolve, without_strays
 from explorer.widgets import empty, hue_palette
 from precompute.errors import InputError, summary
@@ -80,7 +80,7 @@ def render(live: Live, url: str) -> tuple[dict[str, Any], dict[str, Any]]:
             logging.getLogger(__name__).exception("Could not show %s", url)
         message = str(error) if isinstance(error, InputError) else summary(error)
         page, live.pending = Page("Error", main=empty("This page cannot be shown", message)), False
-    slots = vars(page) | {"nav": navigation(view, live.library.names()), "notice": notice(dropped)}
+    slots = vars(page) | {"nav": navigation(view, MENU, live.library.names()), "notice": notice(dropped)}
     return slots, {
         "asked": url,
         "url": view.url,

@@ -47,8 +47,10 @@ def update(
         if old and outdated:
             reporter.say(f"The method of '{outdated[0]}' has changed, so it and the later stages are redone.")
             redone = run_stages(job, read_tables(old, [*old.geometry]), outdated[0])
-            stale = [[f"{entry.split()[0]} 0" for entry in own] for own in old.layers.indices]
-            parts.append(redone | {"layers": redone["layers"].assign(indices=stale)})
+            if outdated != ["features"]:  # the indices rest on all the other stages
+                stale = [[f"{entry.split()[0]} 0" for entry in own] for own in old.layers.indices]
+                redone["layers"] = redone["layers"].assign(indices=stale)
+            parts.append(redone)
         elif old:
             parts.append({"layers": old.layers, "neurons": old.neurons})
         if new:

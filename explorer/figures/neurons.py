@@ -33,7 +33,7 @@ def points(neurons: pd.DataFrame, spots: pd.DataFrame, **marker: object) -> dict
     details = neurons.loc[spots.index, ["link", "picture", "caption"]].to_numpy().tolist()
     return {
         "type": "scatter", "mode": "markers", "x": numbers(spots.x), "y": numbers(spots.y), "marker": marker,
-        "customdata": details, "hoverinfo": "none", "showlegend": False,
+        "customdata": details, "hoverinfo": "none", "cliponaxis": False, "showlegend": False,
     }  # fmt: skip
 
 
@@ -67,7 +67,7 @@ def hue_ring(neurons: pd.DataFrame, rings: Rings, height: int = 600) -> Figure:
     corners = np.vstack([np.add(*laid_out), np.subtract(*laid_out), middles + RADIUS * 1.3, middles - RADIUS * 1.3])
     (left, bottom), (right, top) = corners.min(0), corners.max(0)
     if len(centres) == 1:
-        ticks = {hue: (RADIUS + BAND + 9) * np.exp(1j * np.radians(hue)) for hue in range(0, 360, 60)}
+        ticks = {hue: (RADIUS + BAND + 12) * np.exp(1j * np.radians(hue)) for hue in range(0, 360, 60)}
         covered = {
             hue for hue, at in ticks.items() if (np.abs(spots.x + 1j * spots.y - at) < spots.side * 0.6 + 7).any()
         }
@@ -138,7 +138,7 @@ def opponency_scatter(neurons: pd.DataFrame, pairs: pd.DataFrame, axes: pd.DataF
         barmode="overlay",
         annotations=[
             *names,
-            label(110, 327, f"perfect opponency ± {near}°", textangle=-45),
+            label(95, 314, f"perfect opponency ± {near}°", textangle=-45),
             label(258, 246, "equal hues", textangle=-45, font={"color": MID}),
         ],
     )

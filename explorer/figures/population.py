@@ -7,6 +7,8 @@ import pandas as pd
 
 from explorer.figures.neurons import points
 from explorer.figures.style import (
+    DARK,
+    GRID,
     INK,
     LIGHT,
     MID,
@@ -49,8 +51,8 @@ def hue_distribution(table: pd.DataFrame) -> Figure:
 def alpha_ranges(table: pd.DataFrame) -> Figure:
     """Fig. 4a."""
     bars = [
-        {"type": "bar", "y": numbers(table[name]), "name": name, "marker": {"color": INK, "opacity": opacity}}
-        for name, opacity in zip(ALPHA_RANGES, (0.12, 0.3, 0.52, 0.75, 1), strict=True)
+        {"type": "bar", "y": numbers(table[name]), "name": f"α {name}", "marker": {"color": tone}}
+        for name, tone in zip(ALPHA_RANGES, (GRID, LIGHT, MID, DARK, INK), strict=True)
     ]
     shown = figure(
         bars,
@@ -59,7 +61,7 @@ def alpha_ranges(table: pd.DataFrame) -> Figure:
         xaxis=layer_axis(table.layer),
         yaxis=axis("% of living neurons", range=[0, 100]),
     )
-    shown["layout"]["legend"] |= {"traceorder": "normal", "title": {"text": "α"}}
+    shown["layout"]["legend"] |= {"traceorder": "normal", "y": 0, "yref": "container", "yanchor": "bottom"}
     return shown
 
 

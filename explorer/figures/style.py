@@ -10,7 +10,7 @@ from precompute import color
 
 Figure = dict[str, Any]
 
-INK, MID, LIGHT, GRID, PAPER = (f"rgb({v}, {v}, {v})" for v in (34, 115, 190, 232, 255))
+INK, DARK, MID, LIGHT, GRID, PAPER = (f"rgb({v}, {v}, {v})" for v in (34, 74, 115, 190, 232, 255))
 FONT = "Inter, system-ui, Helvetica, Arial, sans-serif"
 HUE_TICKS = [*range(0, 361, 60)]
 

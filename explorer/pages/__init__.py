@@ -1,7 +1,7 @@
 """One module a page, by its path.
 
-A page has `PARAMS` (the parts of a View that it reads), `choices` (the values that it accepts for some
-of them) and `page` (the layout).
+A page has `PARAMS` (the parts of a View that it reads), `page` (the layout) and `NEEDS_ATLAS`. One that needs an
+atlas also has `choices`: the values that it accepts for some of its parameters.
 """
 
 from types import ModuleType
@@ -17,3 +17,4 @@ PAGES: dict[str, ModuleType] = {
     "compare": compare,
     "descriptors": descriptors,
 }
+MENU = {path: path.capitalize() or "Overview" for path in PAGES if path != "neuron"}

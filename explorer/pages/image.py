@@ -83,7 +83,7 @@ def _picker(subject: Subject, shown: Any) -> html.Div:
     ]
     parts = [shown, Widget("Upload", label="Upload an image", limit=MAX_UPLOAD_BYTES, also={"image": None})]
     if images:
-        label = f"Or pick one, or type its number (0 to {count - 1})"
+        label = f"Or pick number 0 to {count - 1}"
         parts += [
             Widget("Find", label=label, param="image", low=0, high=count - 1, value=view.image, also={"upload": None})
         ]

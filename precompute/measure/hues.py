@@ -9,6 +9,7 @@ from precompute.population.classes import OPPONENT_DEVIATION
 
 MOST_COMPONENTS = 4
 ROUNDS = 40
+CHROMA_POWER = 1.5  # favours the vivid centre; more loses the paler hue of a real pair
 DISCOUNT = 0.5  # of the color cast; more turns gray surrounds into a false second hue
 ELBOW = 0.1  # of the span between the best and the worst error
 MERGE_DEGREES = 40
@@ -24,9 +25,9 @@ def color_cast(image_hues: pd.DataFrame) -> np.ndarray:
 
 
 def feature_histogram(feature: np.ndarray, weights: np.ndarray, cast: np.ndarray) -> np.ndarray:
-    """The feature's hues, weighted by squared chroma and by `weights`, summing to 1; zeros if it has no color."""
+    """The feature's hues, weighted by chroma and by `weights`, summing to 1; zeros if it has no color."""
     hues, chroma = color.hue_and_chroma(feature - DISCOUNT * cast)
-    histogram = color.hue_histogram(hues, chroma**2 * weights)
+    histogram = color.hue_histogram(hues, chroma**CHROMA_POWER * weights)
     return histogram / (histogram.sum() or 1)
 
 

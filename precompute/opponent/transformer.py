@@ -46,7 +46,8 @@ class Descriptor(TransformerMixin, BaseEstimator, ABC):
 
     def transform(self, X: Sequence[Source]) -> np.ndarray:
         check_is_fitted(self)
-        settings = joblib.hash(self)  # its parameters, and whatever it has learnt
+        learnt = {name: value for name, value in vars(self).items() if name.endswith("_")}
+        settings = f"{type(self).__name__} {self.get_params()} {joblib.hash(learnt)}"
         return np.array(list(each(lambda source: self.kept(settings, source, self.describe), X, self.title)))
 
     @abstractmethod

@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
-from precompute.opponent import Contours, Hmax, bsds, descriptor, halfdiscs, hmax, words
+from precompute.opponent import Contours, Gist, Hmax, bsds, descriptor, halfdiscs, hmax, words
 from precompute.opponent.classify import eleven_point_precision
 from precompute.opponent.cli import main
 from precompute.opponent.descriptors import Kernel, classifier
@@ -120,6 +120,14 @@ def test_classify_refuses_bad_input(folder, tmp_path, row, options, message):
     splits = ["--splits", write_splits(tmp_path / "s.csv", row)] if row else []
     with pytest.raises(SystemExit, match=message):
         main(["classify", "--images", str(folder), "--descriptor", "so-sift", *splits, *options])
+
+
+def test_splits_share_what_does_not_depend_on_them(folder, tmp_path, monkeypatch):
+    described, gist = [], Gist.describe
+    monkeypatch.setenv("NEURON_EXPLORER_HOME", str(tmp_path))
+    monkeypatch.setattr(Gist, "describe", lambda self, source: described.append(source) or gist(self, source))
+    main(["classify", "--images", str(folder), "--descriptor", "gray-gist", "--out", str(tmp_path)])
+    assert len(described) == 10
 
 
 def test_a_made_up_voc_tree(tmp_path, capsys):
