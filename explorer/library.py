@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from precompute import trust
-from precompute.atlas.reading import Atlas, revision
+from precompute.atlas.reading import Atlas, is_atlas, revision
 from precompute.errors import InputError
 from precompute.images.imageset import ImageSet
 from precompute.images.lists import read_list
@@ -40,7 +40,7 @@ class Library:
         if revision(self.data):
             return [self.data.resolve().name]
         folders = sorted(self.data.iterdir()) if self.data.is_dir() else []
-        return [folder.name for folder in folders if revision(folder)]
+        return [folder.name for folder in folders if _holds_atlas(folder, revision(folder))]
 
     def atlas(self, name: str | None) -> Atlas:
         if name not in self.names():
@@ -81,6 +81,11 @@ class Library:
         yield from filter(None, [self.root, Path(atlas.manifest["root"])])
         if atlas.settings["images"] == "sample":
             yield sample_folder()
+
+
+@lru_cache(1024)
+def _holds_atlas(folder: Path, revision: str | None) -> bool:
+    return is_atlas(folder)
 
 
 def how_to_name(atlas: Atlas) -> str:

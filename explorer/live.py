@@ -151,6 +151,7 @@ def resident_engine(library: Library, atlas: Atlas) -> Engine:
     from precompute.network.layers import Survey
     from precompute.network.sources import load_model
 
+    problems = []
     for spec in library.models(atlas):
         try:
             model = load_model(spec)
@@ -161,7 +162,7 @@ def resident_engine(library: Library, atlas: Atlas) -> Engine:
                 network = Survey(model).network(atlas.geometry, "auto", atlas.settings["precision"])
                 if not (difference := identity.behaviour_difference(atlas, network)):
                     return Engine(network, atlas.geometry)
-            problem = f"This atlas was made with {difference}. {how_to_name(atlas)}"
+            problems.append(f"This atlas was made with {difference}. {how_to_name(atlas)}")
         except InputError as error:
-            problem = str(error)
-    raise InputError(f"Probes need the network. {problem}")
+            problems.append(str(error))
+    raise InputError(f"Probes need the network. {problems[0]}")

@@ -66,6 +66,8 @@ class Subject:
 
     def probed(self) -> pd.DataFrame | None:
         """The top patches, or the upload's strongest place. None while that is being found."""
+        if self.view.probe == "gratings":  # it brings its own stimuli
+            return self.top
         if not self.view.upload:
             return self.available()
         if (responses := self.activation_map(UPLOADED)) is None:

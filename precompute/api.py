@@ -39,12 +39,12 @@ def build(
     """
     model = os.fspath(model) if isinstance(model, os.PathLike) else model
     settings = Settings(
-        network=ModelSpec(model, os.fspath(weights) if weights else None, size, mean, std),
+        network=ModelSpec(model, os.fspath(weights) if weights else None, size and int(size), mean, std),
         images=os.fspath(images),
         layers=_names(layers),
         out=None if out is None else Path(out),
-        max_images=max_images,
-        top=top,
+        max_images=max_images and int(max_images),
+        top=int(top),
         indices=_names(indices),
         device=device,
         precision=precision,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from precompute.atlas.reading import Atlas
+from precompute.errors import InputError
 from precompute.files import digest
 from precompute.images.imageset import ImageSet
 from precompute.settings import short_name
@@ -25,18 +27,22 @@ def images_fingerprint(images: pd.DataFrame) -> str:
 
 def image_difference(atlas: Atlas, root: Path, listed: pd.DataFrame) -> str | None:
     """The root may move, and files may be copied: only paths, labels and content count."""
-    stored = pd.concat([atlas.images, atlas.skipped]).sort_values("path", ignore_index=True)
-    listed = listed.sort_values("path", ignore_index=True)
+    stored, was_skipped = atlas.images, listed.path.isin(atlas.skipped.path)
+    retried = ImageSet(root, atlas.settings["size"], listed[was_skipped])
+    for image in retried.table.index:
+        with suppress(InputError):
+            retried.read(image, keep=False)
+            return f"other images ({listed.path[image]} was skipped, but can be read now)"
+    listed = listed[~was_skipped].reset_index(drop=True)
     if not stored.path.equals(listed.path):
         added, gone = listed.path[~listed.path.isin(stored.path)], stored.path[~stored.path.isin(listed.path)]
         example = f"{added.iloc[0]} is new" if len(added) else f"{gone.iloc[0]} is gone"
         return f"other images ({len(added):,} added and {len(gone):,} removed; {example})"
-    readable = stored.digest.notna()
-    for path in stored.path[readable & (stored.label.fillna("") != listed.label.fillna(""))]:
+    for path in stored.path[stored.label.fillna("") != listed.label.fillna("")]:
         return f"other images ({path} has another label)"
     images = ImageSet(root, atlas.settings["size"], stored)
-    for image in stored.index[(stored.bytes != listed.bytes) | (readable & (stored.modified != listed.modified))]:
-        if not (readable[image] and images.is_unchanged(image)):
+    for image in stored.index[(stored.bytes != listed.bytes) | (stored.modified != listed.modified)]:
+        if not images.is_unchanged(image):
             return f"other images ({stored.path[image]} has changed)"
     return None
 

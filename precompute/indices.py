@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from precompute.atlas.reading import layer_geometry
-from precompute.errors import InputError
 from precompute.images.imageset import ImageSet
 from precompute.job import Job, on_engine
 from precompute.measure import edits, matching, tuning
@@ -76,7 +75,8 @@ def gratings(job: Job, tables: Tables) -> pd.DataFrame:
 def opponent_match(job: Job, tables: Tables) -> pd.DataFrame:
     layers = {name: layer for name, layer in layer_geometry(tables["layers"]).items() if matching.is_early(layer)}
     if not layers:
-        raise InputError(f"--with opponent-match needs a layer with a field of at most {matching.EARLY_FIELD} px.")
+        job.reporter.say(f"Opponent match: these layers have fields over {matching.EARLY_FIELD} px, and are left out.")
+        return tables["neurons"].set_index(KEYS)[["opponent_match", "opponent_r"]]
     neurons, count = tables["neurons"][tables["neurons"].layer.isin(layers)], len(job.images)
     baselines, engine = _baselines(neurons), Engine(job.network, layers)
     job.announce("Opponent match", lambda: matching.moments(engine, job.images.subset([0]), baselines), count)

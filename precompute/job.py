@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -32,6 +32,7 @@ class Job:
     workers: Workers
     reporter: Reporter
     checkpoints: Path  # a folder that stands for this model, these images and these settings
+    used: list[Path] = field(default_factory=list)
 
     @property
     def shard_images(self) -> int:
@@ -50,7 +51,8 @@ class Job:
         return self.fold(name, layers, Stage(on_engine, -(-len(self.images) // each), shard, merge))
 
     def fold(self, name: str, layers: Mapping[str, Layer], stage: Stage) -> Tables:
-        checkpoint = self.checkpoints / digest(f"{name} {stage.count} {[*layers]}")
+        checkpoint = self.checkpoints / digest(f"{name} {stage.count} {[*layers]} {'digest' in self.images.table}")
+        self.used.append(checkpoint)
         return fold(stage, self.workers, checkpoint, partial(self.reporter.stage, name, stage.count))
 
     def responses(

@@ -10,7 +10,7 @@ from precompute import identity, trust
 from precompute.atlas.reading import Atlas, is_atlas
 from precompute.atlas.writing import check_target, writing
 from precompute.errors import InputError
-from precompute.images.listing import list_images
+from precompute.images.listing import BUILT_IN, list_images
 from precompute.progress import Reporter
 from precompute.settings import Settings
 
@@ -36,7 +36,11 @@ def run(settings: Settings, quiet: bool = False) -> Atlas:
     manifest = _manifest(settings, root, model)
     mean, std = (",".join(f"{value:.4g}" for value in values) for values in (model.mean, model.std))
     reporter.say(f"{settings.network.name} on {device}: {model.size} px, mean {mean}, std {std}")
-    reporter.say(f"{len(listed):,} images in {root}")
+    labels = listed.label.dropna().unique()
+    reporter.say(
+        f"{len(listed):,} images in {root}, "
+        + (f"with {len(labels):,} labels such as {labels[0]}" if len(labels) else "without labels")
+    )
 
     with writing(folder):
         old = Atlas(folder) if is_atlas(folder) and not settings.overwrite else None
@@ -56,7 +60,7 @@ def run(settings: Settings, quiet: bool = False) -> Atlas:
 
 
 def _manifest(settings: Settings, root: Path, model: Any) -> dict[str, Any]:
-    built_in = settings.images in ("sample", "imagenette")
+    own = Path(settings.images).expanduser().resolve().name
     return {
         "settings": {
             "model": settings.network.name,
@@ -64,7 +68,7 @@ def _manifest(settings: Settings, root: Path, model: Any) -> dict[str, Any]:
             "size": model.size,
             "mean": model.mean,
             "std": model.std,
-            "images": settings.images if built_in else Path(settings.images).expanduser().resolve().name,
+            "images": settings.images if settings.images in BUILT_IN else f"./{own}" if own in BUILT_IN else own,
             "max_images": settings.max_images,
             "top": settings.top,
             "precision": settings.precision,

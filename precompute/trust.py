@@ -1,6 +1,7 @@
 """Which model and checkpoint files this user has named, and so may be run for an atlas that names them."""
 
 import hashlib
+from functools import lru_cache
 from pathlib import Path
 
 from precompute.files import digest, home
@@ -24,8 +25,13 @@ def _markers(spec: ModelSpec) -> list[Path]:
     markers = []
     for file in spec.files:
         if file.suffix not in PLAIN_DATA:
-            with file.open("rb") as content:
-                fingerprint = hashlib.file_digest(content, "sha256").hexdigest()
+            fingerprint = _content_digest(file, file.stat().st_size, file.stat().st_mtime_ns)
             name = spec.name if file.suffix == ".py" else file
             markers.append(home() / "named" / digest(f"{name} {fingerprint}"))
     return markers
+
+
+@lru_cache(16)
+def _content_digest(file: Path, size: int, modified: int) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()

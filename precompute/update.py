@@ -1,5 +1,6 @@
 """Bringing an atlas up to date: outdated stages, new layers, then further indices."""
 
+import shutil
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -39,7 +40,7 @@ def update(
     images = ImageSet(Path(manifest["root"]), network.size, old.images if old else listed)
     signatures = [f"{value:.3g}" for name in names for value in network.signature(name)]
     stamps = pd.util.hash_pandas_object(listed).sum()
-    checkpoints = folder / WORK / digest(f"{manifest} {signatures} {stamps} {old is None}")
+    checkpoints = folder / WORK / digest(f"{manifest} {signatures} {stamps}")
 
     with _workers(settings.scheduler, network, reporter) as workers:
         job = Job(survey, network, images, settings.top, workers, reporter, checkpoints)
@@ -62,6 +63,11 @@ def update(
         elif old and any(old.manifest[key] != manifest[key] for key in ("root", "settings")):
             commit(folder, old.manifest | {key: manifest[key] for key in ("root", "settings")}, {}, [])
         _add_indices(job, folder, settings.indices, names)
+    # Another command's progress is kept, unless the atlas that it was for is gone.
+    for checkpoint in job.used:
+        checkpoint.unlink(missing_ok=True)
+    if not old:
+        shutil.rmtree(folder / WORK, ignore_errors=True)
 
 
 def _workers(scheduler: str | None, network: Network, reporter: Reporter) -> AbstractContextManager[Workers]:

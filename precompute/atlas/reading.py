@@ -21,7 +21,7 @@ MANIFEST_KEYS = {"format", "settings", "root", "image_count", "fingerprints", "s
 
 
 class Atlas:
-    """One model on one image set. Tables are pandas DataFrames, read when first used."""
+    """One model on one image set. Tables are pandas DataFrames; the large ones are read when first used."""
 
     def __init__(self, folder: Path) -> None:
         self.folder, self.name = folder, folder.resolve().name
@@ -30,15 +30,11 @@ class Atlas:
             raise InputError(f"{folder} holds no atlas. Build one with: python -m precompute --layer all")
         self.manifest = _read_manifest(folder)
         self.settings: dict[str, Any] = self.manifest["settings"]
-        self.layers = self._read("layers")
+        self.layers, self.neurons = self._read("layers"), self._read("neurons")
         self._part = lru_cache(24)(self._read)
 
     def __repr__(self) -> str:
         return f"<Atlas {self.name}: {len(self.layers)} layers, {self.layers.channels.sum():,} neurons>"
-
-    @cached_property
-    def neurons(self) -> pd.DataFrame:
-        return self._read("neurons")
 
     @cached_property
     def images(self) -> pd.DataFrame:
@@ -79,6 +75,10 @@ class Atlas:
 
     def _read(self, table: str, layer: str | None = None) -> pd.DataFrame:
         name = part_name(table, layer)
+        if revision(self.folder) != self.revision:
+            now = _read_manifest(self.folder)
+            if any(now[key] != self.manifest[key] for key in ("settings", "fingerprints", "stages")):
+                raise InputError(f"The atlas {self.folder} has been replaced since it was opened. Open it again.")
         try:
             # Without the file's own pandas metadata, which can name types to construct.
             rows = pq.ParquetFile(pa.BufferReader(_current(self.folder, name))).read()

@@ -7,7 +7,7 @@ and they are moved into place; the next writer finishes the moving if it was cut
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +34,7 @@ def check_target(folder: Path) -> None:
 
 @contextmanager
 def writing(folder: Path) -> Iterator[None]:
-    """Holds the atlas for one run. Checkpoints are cleared only if the run ends well."""
+    """Holds the atlas for one run."""
     folder.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(folder / LOCK).acquire(timeout=0)
@@ -43,7 +43,9 @@ def writing(folder: Path) -> Iterator[None]:
     with lock:
         _move_into_place(folder)
         yield
-        shutil.rmtree(folder / WORK, ignore_errors=True)
+        for emptied in [*(folder / WORK).glob("*"), folder / WORK]:
+            with suppress(OSError):
+                emptied.rmdir()
 
 
 def commit(folder: Path, manifest: dict[str, Any], tables: dict[str, pd.DataFrame], changed: list[str]) -> None:

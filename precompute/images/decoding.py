@@ -59,7 +59,7 @@ def decode(data: bytes, size: int | None = None) -> np.ndarray:
 def read_file(file: Path) -> bytes:
     try:
         if not file.is_file():
-            raise InputError("no such file")
+            raise InputError("a folder that cannot be opened" if file.is_dir() else "no such file")
         if file.stat().st_size > MAX_BYTES:
             raise InputError(f"over the limit of {MAX_BYTES // 2**30} GB")
         return file.read_bytes()

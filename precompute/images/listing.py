@@ -18,8 +18,7 @@ CLUTTER = (".", "__MACOSX", "@eaDir")
 
 def list_images(source: str, max_images: int | None = None) -> tuple[Path, pd.DataFrame]:
     """The root folder, and each file's `path`, `label`, `bytes` and `modified`, sorted by path."""
-    named = {"sample": sample_folder, "imagenette": _imagenette}
-    location = named[source]() if source in named else Path(source).expanduser().resolve()
+    location = BUILT_IN[source]() if source in BUILT_IN else Path(source).expanduser().resolve()
     if location.is_dir():
         root, paths = location, sorted(_walk(location, "", {os.path.realpath(location)}))
         labels = [path.split("/")[-2] if "/" in path else None for path in paths]
@@ -59,7 +58,10 @@ def _walk(folder: str | Path, prefix: str, above: set[str]) -> Iterator[str]:
             name = entry.name.encode(errors="replace").decode()
             if entry.is_dir():
                 if (real := os.path.realpath(entry)) not in above:  # a link back up would never end
-                    yield from _walk(entry.path, f"{prefix}{name}/", above | {real})
+                    try:
+                        yield from _walk(entry.path, f"{prefix}{name}/", above | {real})
+                    except OSError:
+                        yield prefix + name  # and so it is reported with the unreadable files
             elif name.lower().endswith(SUFFIXES):
                 yield prefix + name
 
@@ -83,3 +85,6 @@ def _imagenette() -> Path:
                 ) from error
             (Path(draft) / folder.parent.name).rename(folder.parent)
     return folder
+
+
+BUILT_IN = {"sample": sample_folder, "imagenette": _imagenette}

@@ -46,9 +46,11 @@ def read_list(file: Path) -> tuple[Path, dict[str, str | None]]:
     names, column, rows = read_table(file)
     label_column = next((names.index(name) for name in LABEL_NAMES if name in names), None)
     others = {i for row in rows.values() for i, cell in enumerate(row) if cell and i != column}
-    if label_column is None and not names and others:
-        if len(others) > 1:
-            raise InputError(f"Which column of {file} holds the labels? Add a header with 'path' and 'label'.")
+    counting = [[str(i) for i in range(first, first + len(rows))] for first in (0, 1)]
+    others = {i for i in others if [row[i] for row in rows.values()] not in counting}  # row numbers
+    if label_column is None and len(others) > 1 and not names:
+        raise InputError(f"Which column of {file} holds the labels? Add a header with 'path' and 'label'.")
+    if label_column is None and len(others) == 1:
         label_column = others.pop()
     labels: dict[str, str | None] = {}
     for line, row in rows.items():

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from precompute.measure import edits
 from precompute.measure.engine import Engine, Load, response
+from precompute.network.taps import WithGradients
 
 
 def layer_responses(engine: Engine, load: Load, patches: pd.DataFrame, baselines: np.ndarray) -> np.ndarray:
@@ -31,7 +32,7 @@ def input_strengths(
 ) -> np.ndarray:
     """(patches, channels before): gradient times response, a first estimate of what each input adds."""
     gains = torch.ones(len(patches), len(baselines), device=engine.network.device, requires_grad=True)
-    with torch.enable_grad():
+    with WithGradients():
         outputs = _with_gains(engine, load, patches, before, baselines, gains)
         if not outputs.requires_grad:  # the layer before runs beside this one
             return np.zeros(gains.shape, np.float32)

@@ -7,7 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from precompute.errors import InputError
 from precompute.network.layers import Survey
+from precompute.network.taps import WithGradients
 
 WIDEST = 4096
 EFFECTIVE_SHARE = 0.9
@@ -27,43 +29,44 @@ def receptive_fields(survey: Survey, names: Sequence[str]) -> dict[str, Span | N
 
 
 def _spans(survey: Survey, names: Sequence[str], transposed: bool) -> dict[str, Span]:
-    size = survey.model.size
-
-    def poisoned(names: Sequence[str], shape: tuple[int, int], columns: np.ndarray) -> dict[str, np.ndarray]:
-        """For each layer, (columns, units along the line): which units a NaN in that column reaches."""
-        seen: dict[str, list[Tensor]] = {name: [] for name in names}
-
-        def note(name: str, output: Tensor) -> None:
-            seen[name].append(survey.taps[name].as_map(output).sum((1, 3 if transposed else 2)).isnan())
-
-        for some in np.array_split(columns, math.ceil(len(columns) * math.prod(shape) / 4e5)):
-            pixels = torch.full((len(some), *shape, 3), 0.5)
-            pixels[np.arange(len(some)), :, some] = torch.nan
-            pixels = (pixels.transpose(1, 2).contiguous() if transposed else pixels).permute(0, 3, 1, 2)
-            with torch.no_grad():
-                survey.tapped.run(pixels, survey.taps, names, note)
-        return {name: torch.cat(parts).numpy() for name, parts in seen.items()}
-
-    # A field may be larger than the image, so it is measured on a long strip if the model takes one.
+    """A field may be larger than the image, so it is measured on a long strip if the layer's map grows with that."""
+    size, spans, remaining = survey.model.size, {}, list(names)
     for shape in [(32, WIDEST), (96, WIDEST), (size, WIDEST), (size, size)]:
         try:
-            first_look = poisoned(names, shape, np.array([shape[1] // 2]))
-            break
-        except Exception:
+            looks = _poisoned(survey, remaining, shape, np.array([shape[1] // 2]), transposed) if remaining else {}
+        except Exception:  # many models take only some sizes
             if shape == (size, size):
                 raise
-    local = [name for name in names if not first_look[name][0, [0, -1]].any()]
-    if not local:
-        return {}
-    coarsest = max(math.ceil(shape[1] / first_look[name].shape[1]) for name in local)
-    if shape[1] == WIDEST:
-        reach = max(
-            np.ptp(np.flatnonzero(first_look[n]) if first_look[n].any() else 0) / first_look[n].size for n in local
-        )
-        shape = shape[0], min(WIDEST, math.ceil(reach * WIDEST) + 8 * coarsest + 32)
-    columns = np.arange(-min(coarsest, shape[1] // 4), min(coarsest, shape[1] // 4) + 1) + shape[1] // 2
-    spans = {name: _span(columns, reached) for name, reached in poisoned(local, shape, columns).items()}
+            continue
+        fitting = [name for name in remaining if 2 * looks[name].size * size >= survey.taps[name].side * shape[1]]
+        remaining = [name for name in remaining if name not in fitting]
+        if not (local := {name: looks[name][0] for name in fitting if not looks[name][0, [0, -1]].any()}):
+            continue
+        coarsest = min(shape[1] // 4, max(math.ceil(shape[1] / len(units)) for units in local.values()))
+        reach = max(np.ptp(np.flatnonzero(units)) / len(units) if units.any() else 0 for units in local.values())
+        length = min(WIDEST, math.ceil(reach * WIDEST) + 8 * coarsest + 32) if shape[1] == WIDEST else size
+        columns = np.arange(-coarsest, coarsest + 1) + length // 2
+        for name, reached in _poisoned(survey, [*local], (shape[0], length), columns, transposed).items():
+            spans[name] = _span(columns, reached)
     return {name: span for name, span in spans.items() if span}
+
+
+def _poisoned(
+    survey: Survey, names: Sequence[str], shape: tuple[int, int], columns: np.ndarray, transposed: bool
+) -> dict[str, np.ndarray]:
+    """For each layer, (columns, units along the line): which units a NaN in that column reaches."""
+    seen: dict[str, list[Tensor]] = {name: [] for name in names}
+
+    def note(name: str, output: Tensor) -> None:
+        seen[name].append(survey.taps[name].as_map(output).sum((1, 3 if transposed else 2)).isnan())
+
+    for some in np.array_split(columns, min(len(columns), math.ceil(len(columns) * math.prod(shape) / 4e5))):
+        pixels = torch.full((len(some), *shape, 3), 0.5)
+        pixels[np.arange(len(some)), :, some] = torch.nan
+        pixels = (pixels.transpose(1, 2).contiguous() if transposed else pixels).permute(0, 3, 1, 2)
+        with torch.no_grad():
+            survey.tapped.run(pixels, survey.taps, names, note)
+    return {name: torch.cat(parts).numpy() for name, parts in seen.items()}
 
 
 def _span(columns: np.ndarray, reached: np.ndarray) -> Span | None:
@@ -90,13 +93,13 @@ def gradient_energy(survey: Survey, names: Sequence[str], images: Tensor) -> dic
         units = tap.as_map(output)[:, :, tap.side // 2, tap.side // 2]
         random.manual_seed(0)  # a layer's result must not depend on which others are measured
         signs = torch.randint(2, units.shape, generator=random) * 2.0 - 1
-        squares = torch.zeros(images.shape[2:])
-        if units.requires_grad:
-            (gradient,) = torch.autograd.grad(units, images, signs, retain_graph=True)
-            squares = gradient.nan_to_num(0, 0, 0).square().sum((0, 1))
+        if not units.requires_grad:
+            raise InputError(f"No gradient reaches the image from {name}. Remove detach() from the model.")
+        (gradient,) = torch.autograd.grad(units, images, signs, retain_graph=True)
+        squares = gradient.nan_to_num(0, 0, 0).square().sum((0, 1))
         energy[name] = (squares / squares.sum()).nan_to_num(1 / squares.numel()).numpy()
 
-    with torch.enable_grad():
+    with WithGradients():
         survey.tapped.run(images, survey.taps, names, measure)
     return energy
 

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from precompute.errors import InputError, near_matches, summary
 from precompute.network.model import Model
 from precompute.network.network import Network
-from precompute.network.taps import Tap, TappedModel, trial_pixels
+from precompute.network.taps import Tap, TappedModel, Watching, trial_pixels
 
 MOST_EXTRA_TOKENS = 8
 
@@ -46,7 +46,7 @@ class Survey:
         except Exception as error:
             self.failure = (
                 f"The model fails on a {model.size} px RGB image ({summary(error)}). "
-                "Give the input size that it expects with --size."
+                "It must take 3 channels; give the size that it expects with --size."
             )
         runs = Counter(path for path, _ in self.calls)
         self.taps = {tap.path + f"@{tap.call}" * (runs[tap.path] > 1): tap for tap in found}
@@ -66,13 +66,13 @@ class Survey:
                 )
             chosen.update(matches)
         names = [name for name in self.taps if name in chosen]
-        self._check_weights(self.taps[names[-1]].depth)
+        self._check_weights(names[-1])
         return names
 
     def defaults(self) -> list[str]:
         """Each block's output; outside blocks, each convolution after its nonlinearity."""
         modules = dict(self.model.module.named_modules())
-        blocks = set(_blocks(self.model.module, ""))
+        blocks = set(_blocks(self.model.module, "", {tap.path for tap in self.taps.values()}))
         chosen: list[str] = []
         unfinished = False  # whether the last chosen layer is a convolution that awaits its nonlinearity
         for name, tap in self.taps.items():
@@ -89,16 +89,23 @@ class Survey:
                 chosen[-1], unfinished = name, not any(map(_is_activation, module.modules()))
         return chosen or list(self.taps)
 
-    def _check_weights(self, depth: int) -> None:
+    def _check_weights(self, last: str) -> None:
+        """A fault counts if the pass up to `last` uses that weight, or runs the module that it belongs to."""
+        if not self.model.faults:
+            return
+        with torch.no_grad(), Watching() as watching:
+            self.tapped.run(trial_pixels(1, self.model.size), self.taps, [last], lambda name, output: None)
+        own = self.model.module.state_dict(keep_vars=True)
         modules = dict(self.model.module.named_modules())
-        ran = {""} | {path[: m.start()] for path, _ in self.calls[:depth] for m in re.finditer(r"\.|$", path)}
+        ran = {
+            path[: end.start()] for path, _ in self.calls[: self.taps[last].depth] for end in re.finditer(r"\.|$", path)
+        }
         for name, fault in sorted(self.model.faults.items()):
             owner = name.rpartition(".")[0]
-            while owner not in modules:  # a weight of a part that the model lacks
+            while owner not in modules:
                 owner = owner.rpartition(".")[0]
-            is_extra_head = not owner and "." in name
-            parent_runs_it = owner.rpartition(".")[0] in ran and all(path != owner for path, _ in self.calls)
-            if not is_extra_head and (owner in ran or (parent_runs_it and "." in owner)):
+            # A surplus part at the top is a training script's own head.
+            if (name in own and id(own[name]) in watching.used) or (owner and owner in ran):
                 raise InputError(f"The weight {name} {fault}. Check that --model is the checkpoint's network.")
 
 
@@ -117,13 +124,13 @@ def _map_shape(output: Tensor) -> tuple[str, int, int] | None:
     return None
 
 
-def _blocks(module: nn.Module, prefix: str) -> Iterator[str]:
+def _blocks(module: nn.Module, prefix: str, maps: Collection[str]) -> Iterator[str]:
     """Paths of the modules that compute in their own way, other than stages that only hold such modules."""
     for name, child in module.named_children():
-        if _is_composite(child) and not any(_ends_in_composite(part) for part in child.modules()):
+        if prefix + name in maps and _is_composite(child) and not any(map(_ends_in_composite, child.modules())):
             yield prefix + name
         else:
-            yield from _blocks(child, f"{prefix}{name}.")
+            yield from _blocks(child, f"{prefix}{name}.", maps)
 
 
 def _is_container(module: nn.Module) -> bool:

@@ -5,9 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.fx.node import map_aggregate
+from torch.overrides import TorchFunctionMode
 
 from precompute.network.model import Model
 
@@ -75,6 +78,25 @@ class TappedModel:
             return replacement
 
         self.listen(pixels, listener)
+
+
+class WithGradients(TorchFunctionMode):
+    """Records gradients even within a model's own `torch.no_grad()`, as around a frozen backbone."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        with torch.enable_grad():
+            return func(*args, **(kwargs or {}))
+
+
+class Watching(TorchFunctionMode):
+    """Collects the ids of all that operations are given."""
+
+    def __init__(self) -> None:
+        self.used: set[int] = set()
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        map_aggregate((args, kwargs), lambda argument: self.used.add(id(argument)))
+        return func(*args, **(kwargs or {}))
 
 
 def _announce(path: str, module: nn.Module, inputs: object, output: object) -> Tensor | None:

@@ -9,6 +9,7 @@ from sklearn.metrics import confusion_matrix, precision_recall_curve
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 
+from precompute.errors import InputError
 from precompute.opponent.datasets import Dataset
 from precompute.opponent.descriptors import classifier, descriptor
 from precompute.opponent.names import parts_of
@@ -20,7 +21,9 @@ def classify(data: Dataset, name: str, words: Sequence[int] = (1000,)) -> dict[s
     """The result as it is stored. With several codebook sizes, each split picks its own."""
     result = {"dataset": data.name, "descriptor": name, "images": len(data.paths)}
     if isinstance(data.labels, pd.DataFrame):
-        return result | _detect(data, name, words[-1])
+        if len(words) > 1:
+            raise InputError("On a VOC tree, --words takes one number.")
+        return result | _detect(data, name, words[0])
     labels, classes = data.labels.to_numpy(object), sorted(data.labels.dropna().unique())
 
     def predict(train: np.ndarray, test: np.ndarray, size: int) -> np.ndarray:

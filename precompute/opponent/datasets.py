@@ -13,6 +13,7 @@ from precompute.images.lists import read_table
 
 ROLES = ("train", "val", "test")
 FEWEST_TRAINING = 2
+COMMON_NAMES = (*ROLES, "images", "data", "jpg", "list")  # these would not tell two sets' results apart
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,8 @@ class Dataset:
 
 
 def load_dataset(images: str, splits: Path | None, train_per_class: int | None = None, repeats: int = 3) -> Dataset:
-    name = Path(images).expanduser().resolve().stem
+    place = Path(images).expanduser().resolve()
+    name = f"{place.parent.name}-{place.stem}" if place.stem.lower() in COMMON_NAMES else place.stem
     for tree in (Path(images).expanduser() / inside for inside in ("", "VOC2007", "VOCdevkit/VOC2007")):
         if (tree / "ImageSets/Main").is_dir():
             if splits or train_per_class:

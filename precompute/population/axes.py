@@ -10,7 +10,7 @@ ELBOW = 0.1  # of the span between the best and the worst spread
 TIGHT = 0.1  # a spread under this share of the total needs no more clusters
 SAME_AXIS = 20  # degrees
 NAME_ORDER = ("blue", "violet", "magenta", "red", "cyan", "green", "orange", "yellow")
-COLUMNS = ["axis", "neurons", "hue1", "hue2", "deviation", "members"]
+COLUMNS = {"axis": str, "neurons": int, "hue1": float, "hue2": float, "deviation": float, "members": object}
 
 
 def emergent_axes(neurons: pd.DataFrame) -> pd.DataFrame:
@@ -26,7 +26,7 @@ def emergent_axes(neurons: pd.DataFrame) -> pd.DataFrame:
         rows.append(
             (_name(hues), len(members), *hues, 180 - float(hue_distance(*hues)), double.index[members].tolist())
         )
-    return pd.DataFrame(rows, columns=COLUMNS)
+    return pd.DataFrame(rows, columns=[*COLUMNS]).astype(COLUMNS)
 
 
 def _clusters(points: np.ndarray) -> list[np.ndarray]:

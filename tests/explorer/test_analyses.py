@@ -10,8 +10,10 @@ from playwright.sync_api import expect
 import precompute
 from benchmarks.harness import settled
 from explorer import report
+from explorer.cells import axis_cells
 from explorer.findings import findings, layer_figures
 from explorer.pages import PAGES, browse, probes
+from precompute.population.axes import emergent_axes
 from tests import nets
 from tests.explorer.conftest import Client
 from tests.explorer.test_browser import click, query
@@ -33,6 +35,13 @@ def test_figures_are_valid_plotly(retuned):
     ]
     assert len(figures) >= 5
     assert all(go.Figure(figure).data for figure in figures)
+
+
+def test_axes_where_only_some_layers_have_any():
+    pair = pd.DataFrame({"hue1": [90.0], "hue2": 270.0, "color_type": "double"})
+    layers = [emergent_axes(pair[:0]).assign(layer="a"), emergent_axes(pair).assign(layer="b")]
+    header, ((layer, cell),) = axis_cells(pd.concat(layers, ignore_index=True))
+    assert (header, layer, cell["text"], cell["note"]) == (["Layer", "Blue–yellow"], "b", "0°", "×1")
 
 
 def test_findings_page(visit, retuned):

@@ -147,6 +147,7 @@ def test_max_images_is_a_seeded_sample_of_the_whole_set(blobs):
         "\ufeffLabel;File Name\r\n007;a\\1, x.jpg\r\n;\r\nNA; b/é.png \r\n".encode(),
         "My photos\n\nPath\tClass\t\n./a/1, x.jpg\t007\t\nb/é.png\tNA\t\n".encode("utf-16"),
         "b/é.png;NA\na/1, x.jpg;007\nb/é.png;NA".encode("cp1252"),
+        ',path,species\n0,"a/1, x.jpg",007\n1,b/é.png,NA'.encode(),
         ',path,notes,label\r0,"a/1, x.jpg",,007\r1,b/é.png,good,NA\r'.encode(),
     ],
 )

@@ -294,3 +294,43 @@ def test_matconvnet_matches_a_direct_computation(average_shape, blobs, tmp_path)
         x = np.einsum("yxcij,ijco->yxo", squares(np.pad(x, [(1, 1), (2, 0), (0, 0)]), 3, 1), second) + biases[:6, 0]
         assert patch.activation == pytest.approx(x[..., patch.neuron].max(), rel=1e-4)
     assert len(atlas.patches("relu2")) > 10
+
+
+def test_resizing_and_adaptive_pooling_do_not_distort_fields():
+    parts = nn.Upsample(size=64), nn.Conv2d(3, 4, 3, 2, 1), nn.AdaptiveAvgPool2d(8)
+    found = receptive_fields(Survey(load_model(ModelSpec(nn.Sequential(*parts), size=64))), ["1", "2"])
+    assert found == {"1": (2, -1, 1), "2": (8, -1, 7)}
+
+
+class Frozen(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.backbone = nets.small()
+
+    @torch.no_grad()
+    def forward(self, x):
+        return self.backbone(x)
+
+
+def test_a_frozen_backbone_has_its_true_effective_fields(small, blobs, tmp_path):
+    atlas = precompute.build(Frozen(), blobs, size=64, layers="backbone.early,backbone.late", out=tmp_path, quiet=True)
+    assert atlas.layers.effective_field.tolist() == small.layers.effective_field[1:3].tolist()
+
+
+def test_a_wrapped_network_gets_the_same_layers():
+    survey = Survey(load_model(ModelSpec(nn.Sequential(nn.Identity(), Tutorial()), size=32)))
+    assert survey.choose(["all"]) == ["1.relu@1", "1.relu@2"]
+
+
+def test_a_missing_weight_counts_even_if_its_module_is_never_called(tmp_path):
+    class Borrowing(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.first, self.second = nn.Conv2d(3, 4, 3), nn.Conv2d(4, 4, 3)
+
+        def forward(self, x):
+            return self.second(nn.functional.conv2d(x, self.first.weight))
+
+    torch.save(Borrowing().second.state_dict(prefix="second."), tmp_path / "w.pt")
+    with pytest.raises(InputError, match=r"first\.weight is missing"):
+        Survey(load_model(ModelSpec(Borrowing(), str(tmp_path / "w.pt")))).choose(["second"])

@@ -5,9 +5,11 @@ import os
 import random
 import shutil
 import time
+from functools import partial
 from itertools import count
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from torch import nn
@@ -17,6 +19,7 @@ from precompute import InputError, job, shards
 from precompute.atlas.writing import writing
 from precompute.measure import mining
 from tests import nets, slow
+from tests.explorer.conftest import Client
 
 
 def build(images, out, **changes):
@@ -191,3 +194,52 @@ def test_a_newer_format_or_a_damaged_table_is_refused_clearly(own):
     for attempt in (lambda: precompute.open_atlas(atlas.folder), lambda: build(images, atlas.folder)):
         with pytest.raises(InputError, match=r"format 2.*Upgrade"):
             attempt()
+
+
+def test_an_interrupted_index_keeps_its_progress_through_other_commands(blobs, tmp_path, monkeypatch):
+    firsts, numbered = [], job._numbered
+
+    def counting(respond, engine, images, patches):
+        if isinstance(respond, partial):  # an index's edits, not α's
+            firsts.append(first := patches.image.min())
+            if first == 32 and firsts.count(32) == 1:
+                raise KeyboardInterrupt
+        return numbered(respond, engine, images, patches)
+
+    monkeypatch.setattr(job, "_numbered", counting)
+    monkeypatch.setattr(shards, "CHECKPOINT_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        build(blobs, tmp_path, indices="hue-tuning")
+    build(blobs, tmp_path)
+    assert build(blobs, tmp_path, indices="hue-tuning").neurons.hue_variance.notna().any()
+    assert sorted(firsts) == [0, 8, 16, 24, 32, 32]
+    assert not (tmp_path / ".work").exists()
+
+
+def test_a_skipped_file_may_be_deleted_but_is_noticed_once_it_is_repaired(tmp_path):
+    images = nets.write_blobs(tmp_path / "images", 4)
+    good = (bad := images / "a/000.png").read_bytes()
+    bad.write_bytes(good[::-1])
+    build(images, tmp_path / "atlas", layers="stem")
+    bad.write_bytes(good)
+    with pytest.raises(InputError, match="can be read now"):
+        build(images, tmp_path / "atlas")
+    bad.unlink()
+    assert len(build(images, tmp_path / "atlas").layers) == 4
+
+
+def test_an_open_atlas_never_mixes_with_its_replacement(own):
+    atlas, images = own
+    build(images, atlas.folder, top=3, overwrite=True)
+    with pytest.raises(InputError, match="Open it again"):
+        atlas.patches("stem")
+
+
+def test_format_1_opens_whole():
+    atlas = precompute.open_atlas(Path(__file__).parent.parent / "atlases/format-1")
+    assert atlas.neurons.selectivity.tolist() == ["non_color", "color", "color", "color", "dead", "dead"]
+    assert atlas.patches("cells", nets.SEAM).image.tolist() == [*range(9)]
+    np.testing.assert_allclose(atlas.feature("cells", nets.SEAM)[0, 0], 255 * nets.rgb(0), atol=1)
+    assert (len(atlas.images), len(atlas.skipped), atlas.hues.share.sum()) == (156, 0, pytest.approx(1))
+    client = Client(atlas.folder)
+    assert "an opponent pair" in client.text("/neuron?layer=cells&n=2") and "Blue–yellow" in client.text("/findings")
