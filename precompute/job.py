@@ -75,6 +75,11 @@ class Job:
         found = self.fold(name, layers, Stage(on_engine, len(cuts) - 1, shard, concatenate))
         return found["responses"].set_index("row").sort_index().to_numpy() if found else np.zeros((0, 1), np.float32)
 
+    def forget(self) -> None:
+        """Deletes this run's checkpoints once their results are stored. Another command's are kept."""
+        while self.used:
+            self.used.pop().unlink(missing_ok=True)
+
     def announce(self, name: str, trial: Callable[[], object], times: float) -> None:
         """Says what a stage will cost, from a trial that does one part in `times` of its work."""
         trial()  # the first run pays for setting up

@@ -62,11 +62,9 @@ def update(
             commit(folder, manifest, _joined(parts), [*old.geometry, *new] if old and outdated else new)
         elif old and any(old.manifest[key] != manifest[key] for key in ("root", "settings")):
             commit(folder, old.manifest | {key: manifest[key] for key in ("root", "settings")}, {}, [])
+        job.forget()
         _add_indices(job, folder, settings.indices, names)
-    # Another command's progress is kept, unless the atlas that it was for is gone.
-    for checkpoint in job.used:
-        checkpoint.unlink(missing_ok=True)
-    if not old:
+    if not old:  # whatever is left was for an atlas that is gone
         shutil.rmtree(folder / WORK, ignore_errors=True)
 
 
@@ -100,6 +98,7 @@ def _add_indices(job: Job, folder: Path, asked: Sequence[str], names: Sequence[s
             neurons = neurons.assign(**pd.concat([kept, found]).reindex(neurons.index)).reset_index()
             marks = [[*rest, mark] if now else own for own, rest, now in zip(layers.indices, others, due, strict=True)]
             commit(folder, atlas.manifest, {"neurons": neurons, "layers": layers.assign(indices=marks)}, [])
+            job.forget()
             atlas = Atlas(folder)
 
 

@@ -161,7 +161,7 @@ def test_lists_as_spreadsheets_save_them(content, tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("a.jpg,cat,1\nb.jpg,dog,2", "Which column"),
+        ("a.jpg,cat,old\nb.jpg,dog,new", "Which column"),
         ("a.jpg,cat\na.jpg,dog", "line 2.*two labels"),
         ("name\ncat", "names no images"),
         ("a.jpg,b.jpg", "several columns"),

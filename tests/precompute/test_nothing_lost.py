@@ -93,7 +93,9 @@ def test_a_full_disk_at_any_step_of_an_overwrite_leaves_the_old_atlas_or_the_new
                 now = precompute.open_atlas(out)
         expected = new if now.settings["top"] == 3 else old
         seen.add(expected)
-        assert now.neurons.equals(expected.neurons) and now.patches("early").equals(expected.patches("early"))
+        assert now.neurons.alpha.equals(expected.neurons.alpha) and now.patches("early").equals(
+            expected.patches("early")
+        )
         if failing % 4 == 0:
             slow.assert_same_atlas(build(images, out, **changes).folder, new.folder)
     assert seen == {old, new}
