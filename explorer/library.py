@@ -34,18 +34,19 @@ class Library:
             raise InputError(f"There is no folder {images}. --images takes the folder that holds an atlas's images.")
         if self.root and self.root.is_file():
             self.root = read_list(self.root)[0]
+        self._folders: dict[str, Path] = {}
         self._open = lru_cache(8)(lambda folder, revision: Atlas(folder))
 
     def names(self) -> list[str]:
-        if revision(self.data):
-            return [self.data.resolve().name]
-        folders = sorted(self.data.iterdir()) if self.data.is_dir() else []
-        return [folder.name for folder in folders if _holds_atlas(folder, revision(folder))]
+        inside = sorted(self.data.iterdir()) if self.data.is_dir() else []
+        folders = [self.data.resolve()] if revision(self.data) else [f for f in inside if _holds_atlas(f, revision(f))]
+        self._folders |= {folder.name: folder for folder in folders}
+        return [folder.name for folder in folders]
 
     def atlas(self, name: str | None) -> Atlas:
-        if name not in self.names():
+        if name not in self._folders and name not in self.names():  # a page of thumbnails asks many times
             raise InputError(f"There is no atlas '{name}'.")
-        folder = self.data if revision(self.data) else self.data / str(name)
+        folder = self._folders[str(name)]
         return self._open(folder, revision(folder))
 
     def descriptor_results(self) -> list[dict[str, Any]]:

@@ -22,7 +22,7 @@ QUANTITIES = {
     "symmetry": ("symmetry", "Symmetry"),
     "class_index": ("class_index", "Class index"),
     "hue_variance": ("hue_variance", "Hue variance"),
-    "opponent_r": ("opponent_r", "Cell match, r"),
+    "opponent_r": ("opponent_r", "Cell match"),
 }
 RANGES = tuple(name for name in QUANTITIES if name not in ("hue", "deviation"))
 

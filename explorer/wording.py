@@ -35,6 +35,7 @@ def describe_neuron(neuron: pd.Series) -> str:
     if neuron.selectivity == "dead":
         return "A dead neuron: it does not respond to these images, or its output never changes."
     change = f"{'lowers' if neuron.alpha >= 0 else 'raises'} its response by {abs(neuron.alpha):.0%}"
+    change = "barely changes its response" if abs(neuron.alpha) < 0.01 else change
     effect = f"Turning its top patches gray {change}."
     if neuron.selectivity != "color" or pd.isna(neuron.color_type):
         return f"A {CLASSES[neuron.selectivity].lower()} neuron. {effect}"

@@ -11,7 +11,6 @@ import pandas as pd
 from precompute import color
 from precompute.atlas.reading import layer_geometry
 from precompute.errors import InputError
-from precompute.files import CACHE_BYTES
 from precompute.geometry import shrink_factor
 from precompute.images.decoding import encode_png
 from precompute.images.imageset import ImageSet
@@ -38,8 +37,7 @@ def find_fields(job: Job, tables: Tables) -> Tables:
 
 def find_patches(job: Job, tables: Tables) -> Tables:
     layers, images = layer_geometry(tables["layers"]), job.images
-    keep = len(images) * 3 * images.size**2 < CACHE_BYTES / 2
-    mined = job.over_images("Top patches", layers, mining.mine, partial(mining.merge, top=job.top), keep)
+    mined = job.over_images("Top patches", layers, mining.mine, partial(mining.merge, top=job.top), images.fits_cache)
     neurons, patches = mining.top_patches(mined, layers)
     names = {(layer, i): name for layer, own in job.survey.model.unit_names.items() for i, name in enumerate(own)}
     neurons["name"] = [names.get(key) for key in zip(neurons.layer, neurons.neuron, strict=True)]

@@ -10,9 +10,10 @@ from precompute import identity, trust
 from precompute.atlas.reading import Atlas, is_atlas
 from precompute.atlas.writing import check_target, writing
 from precompute.errors import InputError
+from precompute.images.imageset import ImageSet
 from precompute.images.listing import BUILT_IN, list_images
 from precompute.progress import Reporter
-from precompute.settings import Settings
+from precompute.settings import DEFAULT_SIZE, Settings
 
 LIBRARIES = ("torch", "torchvision", "timm", "numpy", "pillow")
 
@@ -22,14 +23,16 @@ def run(settings: Settings, quiet: bool = False) -> Atlas:
     check_target(folder)
     root, listed = list_images(settings.images, settings.max_images)
 
-    # Whatever can be refused without torch has been.
-    from precompute.network.layers import Survey
-    from precompute.network.network import resolve_device
-    from precompute.network.sources import load_model
-    from precompute.update import update
+    # Whatever can be refused without torch has been. Loading it takes seconds, and only one core.
+    first_run = settings.overwrite or not is_atlas(folder)
+    with ImageSet(root, settings.network.size or DEFAULT_SIZE, listed if first_run else listed[:0]).reading_ahead():
+        from precompute.network.layers import Survey
+        from precompute.network.network import resolve_device
+        from precompute.network.sources import load_model
+        from precompute.update import update
 
-    device = resolve_device(settings.device)
-    model = load_model(settings.network)
+        device = resolve_device(settings.device)
+        model = load_model(settings.network)
     trust.remember(settings.network)
     survey = Survey(model)
     names = survey.choose(settings.layers)

@@ -10,6 +10,7 @@ from typing import Any
 from precompute.errors import InputError, near_matches
 
 DEFAULT_MODEL = "resnet18.tv_in1k"
+DEFAULT_SIZE = 224
 PRECISIONS = ("float32", "bfloat16")
 INDICES = ("hue-tuning", "paint", "orientation", "symmetry", "gratings", "opponent-match")
 LIMITS = {"size": (8, 1024), "top": (1, 1000), "max_images": (1, 2**31 - 1)}

@@ -85,7 +85,10 @@ def _contours(pixels: np.ndarray) -> dict[str, np.ndarray]:
     image, palette = pixels_of(pixels), np.random.RandomState(0).randint(256, size=(textons.TEXTONS, 3), dtype=np.uint8)
     found = contours.detect(pixels, [*CONTOURS], contours.load_weights(None))
     return {
-        **{f"Contours: {CONTOURS[name]}": contours.as_picture(strength) for name, strength in found.items()},
+        **{
+            f"Contours: {CONTOURS[name]}": contours.as_picture(strength / max(strength.max(), 0.3))
+            for name, strength in found.items()
+        },
         "Gray textons": palette[textons.gray_textons(image)[0]],
         **{
             f"{name} textons": palette[labels]

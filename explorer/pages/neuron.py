@@ -133,7 +133,7 @@ def _summary(subject: Subject) -> html.Section:
 def _match(subject: Subject) -> list[Any]:
     pictures = {"This neuron": "feature", subject.neuron.opponent_match: "cell"}
     images = [{"src": picture_of(kind, subject), "label": label} for label, kind in pictures.items()]
-    heading = html.H3(f"Nearest hand-built cell, r = {subject.neuron.opponent_r:.2f}")
+    heading = html.H3(["Nearest hand-built cell ", html.Small(f"r\u00a0=\u00a0{subject.neuron.opponent_r:.2f}")])
     return [heading, Widget("Gallery", images=images, style="pair coarse")]
 
 

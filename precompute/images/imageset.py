@@ -1,16 +1,20 @@
 """An image set as the network sees it: numbered square pictures, each checked against its fingerprint."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import takewhile
 from pathlib import Path
+from threading import Event, Thread
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import PIL
 
 from precompute.errors import InputError
-from precompute.files import byte_cache, digest
+from precompute.files import CACHE_BYTES, byte_cache, code_digest, digest
 from precompute.images.decoding import decode, read_file
 from precompute.images.listing import stamp
 
@@ -35,17 +39,39 @@ class ImageSet:
     def read(self, image: int, keep: bool) -> tuple[str, np.ndarray]:
         """A file's digest and pixels, as they are now. `keep` spares a later `load` the decoding."""
         data = read_file(self.root / self.table.at[image, "path"])
-        fingerprint, pixels = digest(data), decode(data, self.size)
-        if keep:
-            byte_cache("images").set(f"{fingerprint} {self.size}", pixels.tobytes())
+        if (pixels := self._cached(fingerprint := digest(data))) is None:
+            pixels = decode(data, self.size)
+            if keep:
+                byte_cache("images").set(self._key(fingerprint), pixels.tobytes())
         return fingerprint, pixels
+
+    @property
+    def fits_cache(self) -> bool:
+        return len(self) * 3 * self.size**2 < CACHE_BYTES / 2
+
+    @contextmanager
+    def reading_ahead(self) -> Iterator[None]:
+        """Decodes into the cache on a spare core, for as long as the block runs."""
+        ended = Event()
+
+        def read() -> None:
+            for image in takewhile(lambda _: self.fits_cache and not ended.is_set(), self.table.index):
+                with suppress(Exception):  # the run itself meets the same error, and reports it
+                    self.read(image, keep=True)
+
+        (thread := Thread(target=read)).start()
+        try:
+            yield
+        finally:
+            ended.set()
+            thread.join()
 
     def load(self, image: int) -> np.ndarray:
         """The pixels that the atlas was measured on, (size, size, 3) uint8."""
         path, _, _, fingerprint = stored = self._stamp(image)
         if _is_unchanged(self.root, *stored):
-            if cached := byte_cache("images").get(f"{fingerprint} {self.size}"):
-                return np.frombuffer(cached, np.uint8).reshape(self.size, self.size, 3)
+            if (pixels := self._cached(fingerprint)) is not None:
+                return pixels
             found, pixels = self.read(image, keep=True)
             if found == fingerprint:
                 return pixels
@@ -59,6 +85,13 @@ class ImageSet:
         rows = self.table.loc[list(images)]
         stamps = zip(*(rows[column].tolist() for column in STAMP), strict=True)
         return np.array([_is_unchanged(self.root, *stored) for stored in stamps], bool)
+
+    def _key(self, fingerprint: str) -> str:
+        return f"{fingerprint} {self.size} {code_digest('images')} {PIL.__version__}"
+
+    def _cached(self, fingerprint: str) -> np.ndarray | None:
+        data = byte_cache("images").get(self._key(fingerprint))
+        return np.frombuffer(data, np.uint8).reshape(self.size, self.size, 3) if data else None
 
     def _stamp(self, image: int) -> list[Any]:
         row = self.table.index.get_loc(image)

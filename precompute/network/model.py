@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 import torch
 from torch import nn
 
+from precompute.settings import DEFAULT_SIZE
+
 
 @dataclass(frozen=True)
 class Model:
     module: nn.Module
-    size: int = 224
+    size: int = DEFAULT_SIZE
     mean: Sequence[float] = (0.485, 0.456, 0.406)
     std: Sequence[float] = (0.229, 0.224, 0.225)
     # Weights that a checkpoint got wrong, with the reason. They matter only if their layer runs.

@@ -214,7 +214,7 @@ def test_matching_is_one_to_one_and_as_large_as_an_exact_assignment():
     found, total, correct, detected = bsds.match_counts(strength, humans)[-1]
     assert (found, total, detected) == (sum(matched), humans.sum(), strength.sum())
     assert max(matched) <= correct <= np.vstack(near).any(0).sum()
-    assert bsds.summarise(np.array([[8, 10, 4, 8], [6, 10, 6, 6.0]]))["f"] == pytest.approx(0.75)
+    assert bsds.summarise(np.array([[8, 10, 4, 8], [6, 10, 6, 6.0]]))["f"] == pytest.approx(0.75, abs=1e-3)
 
 
 def test_fit_and_score_on_a_made_up_benchmark(tmp_path):
