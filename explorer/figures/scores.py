@@ -12,11 +12,19 @@ STROKES = [(INK, "solid"), (MID, "dash"), (MID, "dot"), (LIGHT, "solid")]
 def confusion(classes: Sequence[str], counts: Sequence[Sequence[int]]) -> Figure:
     shares = 100 * np.array(counts) / np.sum(counts, axis=1, keepdims=True).clip(1)
     cells = {
-        "type": "heatmap", "z": numbers(shares), "zmin": 0, "zmax": 100, "showscale": False, "xgap": 1, "ygap": 1,
-        "colorscale": [[0, "rgba(128,128,128,0.06)"], [1, "rgba(128,128,128,0.8)"]], "hovertemplate": "%{z:.0f}%<extra></extra>",
+        "type": "heatmap",
+        "z": numbers(shares),
+        "zmin": 0,
+        "zmax": 100,
+        "showscale": False,
+        "xgap": 1,
+        "ygap": 1,
+        "colorscale": [[0, "rgba(128,128,128,0.06)"], [1, "rgba(128,128,128,0.8)"]],
+        "hovertemplate": "%{z:.0f}%<extra></extra>",
         "text": [[f"{share:.0f}" if share >= 0.5 else "" for share in row] for row in shares],
-        "texttemplate": "%{text}" if len(classes) <= 20 else "", "textfont": {"size": 10, "color": INK},
-    }  # fmt: skip
+        "texttemplate": "%{text}" if len(classes) <= 20 else "",
+        "textfont": {"size": 10, "color": INK},
+    }
     x = layer_axis(classes, tickangle=-45, constrain="domain") | {"title": {"text": "predicted"}}
     y = layer_axis(classes, autorange="reversed", scaleanchor="x", constrain="domain") | {
         "title": {"text": "true", "standoff": 12}
