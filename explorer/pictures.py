@@ -13,6 +13,7 @@ from explorer.subject import EDITED_PATCHES, UPLOADED, Subject
 from precompute.errors import InputError
 from precompute.images.decoding import encode_png
 from precompute.measure.edits import PROBES
+from precompute.measure.features import feature_patches, neuron_features
 from precompute.opponent.filters import UNIT_NAMES, cell_picture
 
 routes = flask.Blueprint("pictures", __name__)
@@ -23,13 +24,11 @@ CELL = 72  # the largest side of a patch in a strip
 def feature(subject: Subject) -> np.ndarray | bytes:
     layer = subject.layer
     if subject.view.full:
-        from precompute.measure.features import feature_patches, neuron_features
-
         patches = feature_patches(subject.top)
         if patches.empty or not patches.available.all():
             raise InputError("The full field needs the source images.")
         features, _ = neuron_features(subject.load, layer, patches, layer.extent, factor=1)
-        return np.rint(features[0] * 255).astype(np.uint8)
+        return features[0]
     for png in subject.atlas.features(layer.layer, subject.view.n).png:
         return png
     raise InputError("A dead neuron has no feature.")

@@ -125,12 +125,14 @@ def _features(
     engine: Engine, images: ImageSet, patches: pd.DataFrame, colored: np.ndarray, profile: np.ndarray, cast: np.ndarray
 ) -> Tables:
     (layer,) = engine.layers.values()
-    features, coverage = neuron_features(images.load, layer, patches, layer.crop, device=engine.network.device)
+    features, coverage = neuron_features(images.load, layer, patches, layer.crop)
     table = patches.groupby(KEYS).size().reset_index(name="feature_patches")
-    table["png"] = [encode_png(np.rint(feature * 255).astype(np.uint8)) for feature in features]
+    table["png"] = [encode_png(feature) for feature in features]
     weights = np.outer(profile, profile)
     rows = np.flatnonzero(table.neuron.isin(colored)).tolist()
-    histograms = {row: hues.feature_histogram(features[row], coverage[row] * weights, cast) for row in rows}
+    histograms = {
+        row: hues.feature_histogram(features[row] / np.float32(255), coverage[row] * weights, cast) for row in rows
+    }
     if rows := [row for row, histogram in histograms.items() if histogram.any()]:
         table = table.join(hues.hue_table(np.array([histograms[row] for row in rows])).set_axis(rows))
     return {"features": table}

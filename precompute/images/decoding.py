@@ -1,6 +1,7 @@
 """From a file's bytes to the sRGB picture that a viewer shows."""
 
 import warnings
+import zlib
 from functools import lru_cache
 from io import BytesIO
 from pathlib import Path
@@ -76,7 +77,7 @@ def decode_file(file: Path) -> np.ndarray:
 
 def encode_png(pixels: np.ndarray) -> bytes:
     buffer = BytesIO()
-    Image.fromarray(pixels).save(buffer, "PNG", compress_level=1)
+    Image.fromarray(pixels).save(buffer, "PNG", compress_level=1, compress_type=zlib.Z_RLE)
     return buffer.getvalue()
 
 

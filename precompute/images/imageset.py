@@ -39,10 +39,12 @@ class ImageSet:
     def read(self, image: int, keep: bool) -> tuple[str, np.ndarray]:
         """A file's digest and pixels, as they are now. `keep` spares a later `load` the decoding."""
         data = read_file(self.root / self.table.at[image, "path"])
-        if (pixels := self._cached(fingerprint := digest(data))) is None:
-            pixels = decode(data, self.size)
-            if keep:
-                byte_cache("images").set(self._key(fingerprint), pixels.tobytes())
+        key = self._key(fingerprint := digest(data))
+        with suppress(KeyError):
+            return fingerprint, _decoded(key, self.size)
+        pixels = decode(data, self.size)
+        if keep:
+            byte_cache("images").set(key, pixels.tobytes())
         return fingerprint, pixels
 
     @property
@@ -70,8 +72,8 @@ class ImageSet:
         """The pixels that the atlas was measured on, (size, size, 3) uint8."""
         path, _, _, fingerprint = stored = self._stamp(image)
         if _is_unchanged(self.root, *stored):
-            if (pixels := self._cached(fingerprint)) is not None:
-                return pixels
+            with suppress(KeyError):
+                return _decoded(self._key(fingerprint), self.size)
             found, pixels = self.read(image, keep=True)
             if found == fingerprint:
                 return pixels
@@ -89,10 +91,6 @@ class ImageSet:
     def _key(self, fingerprint: str) -> str:
         return f"{fingerprint} {self.size} {code_digest('images')} {PIL.__version__}"
 
-    def _cached(self, fingerprint: str) -> np.ndarray | None:
-        data = byte_cache("images").get(self._key(fingerprint))
-        return np.frombuffer(data, np.uint8).reshape(self.size, self.size, 3) if data else None
-
     def _stamp(self, image: int) -> list[Any]:
         row = self.table.index.get_loc(image)
         return [column[row] for column in self._columns]
@@ -100,6 +98,17 @@ class ImageSet:
     @cached_property
     def _columns(self) -> list[Any]:
         return [self.table[name].array for name in STAMP]
+
+
+def _decoded(key: str, size: int) -> np.ndarray:
+    """Raises KeyError if the image is not cached."""
+    data = _in_memory(key) if size <= 256 else byte_cache("images")[key]
+    return np.frombuffer(data, np.uint8).reshape(size, size, 3)
+
+
+@lru_cache(1024)  # at most 200 MB
+def _in_memory(key: str) -> bytes:
+    return byte_cache("images")[key]
 
 
 def _is_unchanged(root: Path, path: str, size: int, modified: int, fingerprint: str) -> bool:

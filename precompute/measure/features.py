@@ -1,16 +1,15 @@
 """Neuron Features (Eq. 2): the weighted mean of a neuron's best patches."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
-import torch
 from PIL import Image
-from torch.nn import functional as F
 
 from precompute.geometry import Layer, shrink_factor
-from precompute.measure.engine import Load
 
 FEATURE_SHARE = 0.7  # of the best response
-UNCOVERED = 0.5
+UNCOVERED = 128
 
 
 def feature_patches(patches: pd.DataFrame) -> pd.DataFrame:
@@ -20,14 +19,9 @@ def feature_patches(patches: pd.DataFrame) -> pd.DataFrame:
 
 
 def neuron_features(
-    load: Load,
-    layer: Layer,
-    patches: pd.DataFrame,
-    side: int,
-    factor: int | None = None,
-    device: torch.device | None = None,
+    load: Callable[[int], np.ndarray], layer: Layer, patches: pd.DataFrame, side: int, factor: int | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The features (neurons, S, S, 3) in 0..1, and the share of the weight that covers each pixel.
+    """The features (neurons, S, S, 3) as uint8, and the share of the weight that covers each pixel.
 
     Neurons are in rising order. S is `side` over the factor by which it is shrunk.
     """
@@ -36,28 +30,29 @@ def neuron_features(
     _, owner = np.unique(patches.neuron.to_numpy(), return_inverse=True)
     weights = patches.activation.to_numpy(np.float32)
     weights = (weights / np.bincount(owner, weights)[owner]).astype(np.float32)
-    # Every image is padded alike, so that the first unit's square starts on a shrunk pixel.
-    first, last = layer.corner(np.array([0, layer.side - 1]), side).tolist()
-    before = -first + max(0, -(-first // factor)) * factor
-    after = max(0, last + (small + 1) * factor - layer.size)
-    corners = np.rint((layer.corner(patches[["y", "x"]].to_numpy(), side) + before) / factor).astype(int)
+    # An image is shrunk within a black margin that puts the first unit's square on a whole shrunk pixel.
+    margin = -int(layer.corner(np.array(0), side)) % factor
+    length = -(-(margin + layer.size) // factor)
+    frame = (-margin, -margin, length * factor - margin, length * factor - margin)
+    corners = np.rint((layer.corner(patches[["y", "x"]].to_numpy(), side) + margin) / factor).astype(int)
+    starts, stops = corners.clip(0, length), (corners + small).clip(0, length)
 
-    sums = torch.zeros(owner.max() + 1, small, small * 3, device=device)
-    targets, work = sums.unbind(), list(zip(owner.tolist(), weights.tolist(), corners.tolist(), strict=True))
+    sums = np.zeros((owner.max() + 1, small, small, 3), np.float32)
+    boxes = np.c_[owner, starts, stops, starts - corners, stops - corners].tolist()
     for image, some in patches.groupby("image").indices.items():
-        # Cropping beyond the image pads it with black, which the coverage below discounts.
-        padded = Image.fromarray(load(image)).crop((-before, -before, layer.size + after, layer.size + after))
-        pixels = torch.from_numpy(np.array(padded.reduce(factor) if factor > 1 else padded)).to(device)
-        squares = pixels.flatten(1).unfold(0, small, 1).unfold(1, small * 3, 3)
-        for neuron, weight, (row, column) in (work[i] for i in some):
-            targets[neuron].add_(squares[row, column], alpha=weight)
+        pixels = load(image)
+        pixels = pixels if factor == 1 else np.asarray(Image.fromarray(pixels).crop(frame).reduce(factor))
+        for i in some.tolist():
+            neuron, top, left, bottom, right, y0, x0, y1, x1 = boxes[i]
+            sums[neuron, y0:y1, x0:x1] += weights[i] * pixels[top:bottom, left:right]
 
-    shares, (rows, columns) = (torch.tensor(values, device=device) for values in (weights, corners.T))
-    line = F.pad(torch.ones(layer.size, device=device), (before, after))
-    line = F.avg_pool1d(line[None], factor)[0].unfold(0, small, 1)
-    coverage = torch.stack([
-        (line[rows[some]] * shares[some, None]).T @ line[columns[some]]
-        for some in patches.groupby("neuron").indices.values()
-    ])  # fmt: skip
-    features = sums.view(-1, small, small, 3).div_(255 * coverage[..., None]).nan_to_num_(UNCOVERED)
-    return features.clamp_(0, 1).cpu().numpy(), coverage.cpu().numpy()
+    # How much of each row and column of a patch is image; their product covers the patch.
+    edges = (corners[..., None] + np.arange(small + 1)) * factor - margin
+    rows, columns = (np.diff(edges.clip(0, layer.size)) / factor).astype(np.float32).transpose(1, 0, 2)
+    groups = patches.groupby("neuron").indices.values()
+    coverage = np.array([(rows[some] * weights[some, None]).T @ columns[some] for some in groups])
+    features = np.empty(sums.shape, np.uint8)
+    for feature, total, cover in zip(features, sums, coverage, strict=True):
+        feature[:] = np.rint(total / cover.clip(1e-12).repeat(3).reshape(total.shape)).clip(max=255)
+        feature[cover == 0] = UNCOVERED
+    return features, coverage
