@@ -51,7 +51,7 @@ def neuron_features(
     rows, columns = (np.diff(edges.clip(0, layer.size)) / factor).astype(np.float32).transpose(1, 0, 2)
     groups = patches.groupby("neuron").indices.values()
     coverage = np.array([(rows[some] * weights[some, None]).T @ columns[some] for some in groups])
-    features = np.empty(sums.shape, np.uint8)
+    features: np.ndarray = np.empty(sums.shape, np.uint8)
     for feature, total, cover in zip(features, sums, coverage, strict=True):
         feature[:] = np.rint(total / cover.clip(1e-12).repeat(3).reshape(total.shape)).clip(max=255)
         feature[cover == 0] = UNCOVERED

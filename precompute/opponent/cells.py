@@ -1,6 +1,6 @@
 """The single-opponent (SO) and double-opponent (DO) operator."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -11,7 +11,7 @@ from torch import Tensor
 
 from precompute.errors import InputError
 from precompute.opponent import filters as kinds
-from precompute.opponent.convolution import Planes
+from precompute.opponent.convolution import Planes, prepare
 from precompute.opponent.filters import DO_ORIENTATIONS, FILTERS, SIGMA, SIZE, SO_ORIENTATIONS
 
 TILE = 384
@@ -47,7 +47,7 @@ class Cells:
     rectify: bool = True
     normalise: bool = True
     weighted: bool = False  # the paper's weights (Eq. 1), where its program keeps only their signs
-    planes: type[Planes] = Planes
+    prepare: Callable[[Tensor, int], Planes] = prepare
 
     def __post_init__(self) -> None:
         if self.size not in range(3, LARGEST_SIZE + 1, 2):
@@ -64,7 +64,7 @@ class Cells:
 
     def opponent(self, images: Tensor, phase: float, blank_border: bool = False) -> Iterator[Tensor]:
         """The rectified responses of the eight channels (Eq. 1)."""
-        planes = self.planes(2 * images - 1, self.size)
+        planes = self.prepare(2 * images - 1, self.size)
         mixing = torch.tensor(kinds.mixing(self.weighted).reshape(8, 6), dtype=torch.float32, device=images.device)
         for orientation in self.orientations:
             filtered = planes.convolved(_subunits(self, orientation, phase))
@@ -78,29 +78,28 @@ class Cells:
 
     def single(self, images: Tensor, blank_border: bool = False) -> list[Tensor]:
         """Normalised over channels."""
-        return _phase_mean([
-            [self.normalised(r, (r * r).mean(1, keepdim=True)) for r in self.opponent(images, phase, blank_border)]
-            for phase in self.phases
-        ])  # fmt: skip
 
-    def simple(self, images: Tensor, phase: float, second_phase: float, blank_border: bool = False) -> list[Tensor]:
+        def over_channels(responses: Tensor) -> Tensor:
+            return self.normalised(responses, _mean_square([responses[:, i : i + 1] for i in range(8)]))
+
+        phases = (map(over_channels, self.opponent(images, phase, blank_border)) for phase in self.phases)
+        return _phase_mean(phases, len(self.phases))
+
+    def simple(self, images: Tensor, phase: float, second_phase: float, blank_border: bool = False) -> Iterator[Tensor]:
         """DO simple cells before rectification: normalised over orientations, then filtered again."""
         responses = list(self.opponent(images, phase, blank_border))
-        energy = responses[0] * responses[0]
-        for more in responses[1:]:
-            energy = energy.addcmul_(more, more)
-        gain = self.normalised(energy.new_ones(1), energy.div_(len(responses)))
-        return [
-            self.planes(r * gain, self.size).convolved(self.kernel(orientation, second_phase)[None])
-            for r, orientation in zip(responses, self.orientations, strict=True)
-        ]
+        gain = self.normalised(responses[0].new_ones(1), _mean_square(responses))
+        for r, orientation in zip(responses, self.orientations, strict=True):
+            yield self.prepare(r * gain, self.size).convolved(self.kernel(orientation, second_phase)[None])
 
     def double(self, images: Tensor, second_phase: float | None = None, blank_border: bool = False) -> list[Tensor]:
         """Opposite channels are combined, so a figure and its ground may swap."""
-        phases = [
+        phases = (
             self.simple(images, p, p if second_phase is None else second_phase, blank_border) for p in self.phases
-        ]
-        means = _phase_mean([[cell.relu() if self.rectify else cell for cell in cells] for cells in phases])
+        )
+        means = _phase_mean(
+            ((cell.clamp_min(0) if self.rectify else cell for cell in cells) for cells in phases), len(self.phases)
+        )
         return [(m[:, :4] * m[:, :4]).addcmul_(m[:, 4:], m[:, 4:]).clamp_min_(1e-30).sqrt_() for m in means]
 
 
@@ -142,10 +141,19 @@ def _subunits(cells: Cells, orientation: float, phase: float) -> np.ndarray:
     return kinds.subunits(cells.kernel(orientation, phase), cells.weighted)
 
 
-def _phase_mean(phases: list[list[Tensor]]) -> list[Tensor]:
-    if len(phases) == 1:
-        return phases[0]
-    return [sum(maps[1:], maps[0]).div_(len(maps)) for maps in zip(*phases, strict=True)]
+def _mean_square(pool: Sequence[Tensor]) -> Tensor:
+    energy = pool[0] * pool[0]
+    for more in pool[1:]:
+        energy = energy.addcmul_(more, more)
+    return energy.div_(len(pool))
+
+
+def _phase_mean(phases: Iterator[Iterable[Tensor]], count: int) -> list[Tensor]:
+    """Adds into the first phase's maps, so that the others need not be kept."""
+    totals = list(next(phases))
+    for maps in phases:
+        totals = [total.add_(more) for total, more in zip(totals, maps, strict=True)]
+    return [total.div_(count) for total in totals] if count > 1 else totals
 
 
 def _tiled(

@@ -1,21 +1,56 @@
-"""True convolution of the same size, with edges repeated."""
+"""True convolution of the same size, with edges repeated.
+
+`prepare(planes, size)` readies (N, C, H, W) for several sets of kernels. Its `convolved(kernels)` then gives
+(N, C × kernels, H, W): each plane with each of (kernels, size, size).
+"""
 
 from functools import lru_cache
+from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+LARGEST_SHIFTED = 13
+LANES = 16  # the outputs that a processor computes at once
 # FFTs are quickest at lengths with small factors.
 LENGTHS = sorted({2**a * b for a in range(2, 16) for b in (1, 3, 5, 7, 9)})
 
 
-class Planes:
-    """Planes (N, C, H, W), made ready to be convolved with several sets of kernels of one size.
+class Planes(Protocol):
+    def convolved(self, kernels: np.ndarray) -> Tensor: ...
 
-    Two real problems ride in one complex FFT, as its real and imaginary parts.
-    """
+
+def prepare(planes: Tensor, size: int) -> Planes:
+    return Shifted(planes, size) if size <= LARGEST_SHIFTED else Spectral(planes, size)
+
+
+class Shifted:
+    """For small kernels. One or two would leave most lanes idle, so shifted copies compute neighbouring pixels."""
+
+    def __init__(self, planes: Tensor, size: int) -> None:
+        self.count, _, self.height, self.width = planes.shape
+        padding = size // 2, size // 2 + -self.width % LANES, size // 2, size // 2
+        self.padded = F.pad(planes, padding, "replicate").flatten(0, 1)[:, None]
+
+    def convolved(self, kernels: np.ndarray) -> Tensor:
+        shifts = LANES // np.gcd(LANES, len(kernels))
+        weights = _shifted(kernels.astype(np.float32).tobytes(), kernels.shape, int(shifts), self.padded.device)
+        blocks = F.conv2d(self.padded, weights, stride=(1, shifts)).permute(0, 2, 3, 1).unflatten(3, (-1, shifts))
+        return blocks.permute(0, 3, 1, 2, 4).flatten(3).unflatten(0, (self.count, -1)).flatten(1, 2)[..., : self.width]
+
+
+@lru_cache(256)
+def _shifted(kernels: bytes, shape: tuple[int, ...], shifts: int, device: torch.device) -> Tensor:
+    flipped = np.frombuffer(kernels, np.float32).reshape(shape)[:, ::-1, ::-1]
+    copies = np.stack([np.pad(flipped, [(0, 0), (0, 0), (shift, shifts - 1 - shift)]) for shift in range(shifts)], 1)
+    with torch.inference_mode(False):  # channels-last, so that the output is
+        return torch.tensor(copies.reshape(-1, *copies.shape[2:], 1), device=device).permute(0, 3, 1, 2)
+
+
+class Spectral:
+    """For large kernels. Two real problems ride in one complex FFT, as its real and imaginary parts."""
 
     def __init__(self, planes: Tensor, size: int) -> None:
         height, width = planes.shape[2:]
@@ -27,7 +62,6 @@ class Planes:
         self.kept = ..., slice(size - 1, size - 1 + height), slice(size - 1, size - 1 + width)
 
     def convolved(self, kernels: np.ndarray) -> Tensor:
-        """(N, C × kernels, H, W): each plane with each of (kernels, n, n)."""
         if len(kernels) % 2 == 0:
             pairs = self._inverse(self._spectrum[:, :, None] * self._spectra(kernels[::2] + 1j * kernels[1::2]))
             return torch.stack([pairs.real, pairs.imag], 3).flatten(1, 3)
@@ -51,8 +85,8 @@ class Planes:
         return torch.fft.ifft2(spectrum, norm="forward")[self.kept]
 
 
-class LocalPlanes(Planes):
-    """The same without FFTs: slower, but an output touches only its own field, as in a network."""
+class Local:
+    """Slower, but an output touches only its own field and nothing depends on the shape, as in a network."""
 
     def __init__(self, planes: Tensor, size: int) -> None:
         self.padded = F.pad(planes, (size // 2,) * 4, "replicate")

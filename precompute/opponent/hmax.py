@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from precompute.opponent.cells import Cells, blanked
-from precompute.opponent.convolution import Planes
+from precompute.opponent.convolution import prepare
 from precompute.opponent.filters import DO_ORIENTATIONS, gabor
 from precompute.opponent.prototypes import Prototypes
 from precompute.opponent.transformer import Descriptor, Source, each, luma, one_of, pixels_of
@@ -88,8 +88,8 @@ def s1(image: Tensor, cells: str, size: int) -> list[Tensor]:
 def gray_s1(planes: Tensor, size: int, orientations: Sequence[float], phase: float) -> Tensor:
     """(N, C, orientations, H, W): each unit-norm Gabor's absolute response over the norm of the patch."""
     kernels = np.array([gabor(size, orientation, phase) for orientation in orientations])
-    responses = Planes(planes, size).convolved(kernels / np.linalg.norm(kernels, axis=(1, 2), keepdims=True))
-    energy = Planes(planes * planes, size).convolved(np.ones((1, size, size)))
+    responses = prepare(planes, size).convolved(kernels / np.linalg.norm(kernels, axis=(1, 2), keepdims=True))
+    energy = prepare(planes * planes, size).convolved(np.ones((1, size, size)))
     return responses.unflatten(1, (-1, len(kernels))).abs() * energy.clamp_min(1e-3).rsqrt()[:, :, None]
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from precompute.opponent.cells import Cells
-from precompute.opponent.convolution import LocalPlanes
+from precompute.opponent.convolution import Local
 from precompute.opponent.filters import DO_ORIENTATIONS, SO_ORIENTATIONS
 
 
@@ -24,8 +24,8 @@ class OpponentCells(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.so = Stage(Cells(SO_ORIENTATIONS, planes=LocalPlanes).single)
-        self.do = Stage(Cells(DO_ORIENTATIONS, (0, 90), planes=LocalPlanes).double)
+        self.so = Stage(Cells(SO_ORIENTATIONS, prepare=Local).single)
+        self.do = Stage(Cells(DO_ORIENTATIONS, (0, 90), prepare=Local).double)
 
     def forward(self, images: Tensor) -> Tensor:
         return torch.cat([self.so(images), self.do(images)], 1)

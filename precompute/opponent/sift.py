@@ -6,9 +6,10 @@ from functools import partial
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from precompute.opponent.cells import Cells
-from precompute.opponent.convolution import Planes
+from precompute.opponent.convolution import prepare
 from precompute.opponent.filters import WEIGHTS, gradient
 from precompute.opponent.transformer import luma
 
@@ -31,7 +32,7 @@ def c_sift(image: Tensor) -> Tensor:
 
 
 def so_sift(image: Tensor, rectify: bool = True, normalise: bool = True) -> Tensor:
-    return _rooted(_pooled(torch.cat(_cells(rectify, normalise).single(image), 1)[0], CELLS))
+    return _rooted(torch.cat([_pooled(maps[0], CELLS) for maps in _cells(rectify, normalise).single(image)], 1))
 
 
 def do_sift(image: Tensor, rectify: bool = True, normalise: bool = True) -> Tensor:
@@ -41,7 +42,7 @@ def do_sift(image: Tensor, rectify: bool = True, normalise: bool = True) -> Tens
     """
     cells = _cells(rectify, normalise)
     across, down = (
-        Planes(maps, cells.size).convolved(cells.kernel(angle, 0)[None])[0]
+        prepare(maps, cells.size).convolved(cells.kernel(angle, 0)[None])[0]
         for maps, angle in zip(cells.single(image), AXES, strict=True)
     )
     return _normalised(_histograms(across, down).unflatten(1, (2, -1)).sum(1).flatten(1))
@@ -79,7 +80,7 @@ def _opponent(image: Tensor) -> Tensor:
 
 def _gradients(planes: Tensor) -> tuple[Tensor, Tensor]:
     kernels = np.array([gradient(5, angle) for angle in AXES])
-    both = Planes(planes, 5).convolved(kernels)[0]
+    both = prepare(planes, 5).convolved(kernels)[0]
     return both[::2], both[1::2]
 
 
@@ -90,13 +91,13 @@ def _sift(across: Tensor, down: Tensor) -> Tensor:
 def _histograms(across: Tensor, down: Tensor) -> Tensor:
     """(patches, planes, 128) from gradients (planes, H, W)."""
     angles = torch.arange(DIRECTIONS // 2) * (2 * torch.pi / DIRECTIONS)
-    directions, planes = torch.stack([angles.cos(), angles.sin()], 1), []
+    cos, sin, planes = angles.cos()[:, None, None], angles.sin()[:, None, None], []
     for x, y in zip(across, down, strict=True):
-        gradients = torch.stack([x, y]).flatten(1)
-        along = directions @ gradients
+        along = (cos * x).addcmul_(sin, y)
         # The magnitude times cos⁹, which is odd: each direction gives its opposite too.
-        weights = (along * along).div_((gradients * gradients).sum(0).add_(1e-20)).square_().square_().mul_(along)
-        planes.append(_pooled(torch.cat([weights, -weights]).relu_().view(-1, *x.shape), CELLS))
+        weights = (along * along).mul_((x * x).addcmul_(y, y).add_(1e-20).reciprocal_()).square_().square_().mul_(along)
+        ahead = weights.relu()
+        planes.append(torch.cat([_pooled(ahead, CELLS), _pooled(ahead.sub_(weights), CELLS)], 1))
     return torch.stack(planes, 1)
 
 
@@ -108,20 +109,15 @@ def _angle_histograms(x: Tensor, y: Tensor, period: float) -> Tensor:
 def _pooled(maps: Tensor, cells: int) -> Tensor:
     """(patches, maps × cells × cells): sums over each patch's cells, with bilinear weights."""
     width = PATCH / cells
-
-    def weights(length: int) -> Tensor:
-        starts = torch.arange((length - PATCH) % STRIDE // 2, length - PATCH + 1, STRIDE)
-        within = torch.arange(length) - starts[:, None, None]
-        centres = (torch.arange(cells)[:, None] + 0.5) * width - 0.5
-        return ((1 - (within - centres).abs() / width).relu() * (within >= 0) * (within < PATCH)).flatten(0, 1)
-
-    sums = weights(maps.shape[1]) @ maps @ weights(maps.shape[2]).T
-    return sums.unflatten(2, (-1, cells)).unflatten(1, (-1, cells)).permute(1, 3, 0, 2, 4).flatten(2).flatten(0, 1)
+    tents = (1 - ((torch.arange(PATCH) + 0.5) / width - 0.5 - torch.arange(cells)[:, None]).abs()).relu()
+    weights = (tents[:, None, :, None] * tents[None, :, None]).view(-1, 1, PATCH, PATCH)
+    top, left = (side % STRIDE // 2 for side in maps.shape[1:])
+    return F.conv2d(maps[:, None, top:, left:], weights, stride=STRIDE).flatten(0, 1).flatten(1).T
 
 
 def _rooted(sums: Tensor) -> Tensor:
     """Square roots of shares, between which k-means measures Hellinger distances."""
-    return (sums.abs() / sums.abs().sum(1, keepdim=True).clamp_min(1)).sqrt() * sums.sign()
+    return sums.abs().div_(sums.abs().sum(1, keepdim=True).clamp_min(1)).sqrt_().copysign_(sums)
 
 
 def _normalised(descriptors: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from skimage.color import rgb2lab
 from torch import Tensor
 
 from precompute.opponent.cells import Cells
-from precompute.opponent.convolution import Planes
+from precompute.opponent.convolution import prepare
 from precompute.opponent.filters import FILTERS
 from precompute.opponent.transformer import luma
 
@@ -20,7 +20,7 @@ SAMPLES, ROUNDS = 6000, 10
 def gray_textons(image: Tensor) -> Tensor:
     """(1, H, W)."""
     responses = [
-        Planes(luma(image), size).convolved(np.array([FILTERS[kind](size, angle, phase) for angle in angles]))
+        prepare(luma(image), size).convolved(np.array([FILTERS[kind](size, angle, phase) for angle in angles]))
         for size in SIZES
         for kind, angles, phase in BANK
     ]
