@@ -21,7 +21,7 @@ from explorer.library import Library, how_to_name
 from precompute import identity
 from precompute.atlas.reading import Atlas
 from precompute.errors import InputError
-from precompute.files import byte_cache, code_digest, digest
+from precompute.files import byte_cache, code_digest, digest, load_arrays
 
 if TYPE_CHECKING:
     from precompute.measure.engine import Engine
@@ -136,7 +136,7 @@ def _stored(key: str, total: int) -> Partial:
 
 def _kept(key: str) -> dict[str, np.ndarray]:
     data = byte_cache("results").get(key)
-    return dict(np.load(BytesIO(data))) if data else {}
+    return load_arrays(data) if data else {}
 
 
 def _keep(key: str, arrays: dict[str, Any]) -> None:

@@ -5,14 +5,19 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
+from io import BytesIO
 from pathlib import Path
-from typing import BinaryIO
+from threading import Lock
+from typing import Any, BinaryIO
 
 import diskcache
+import numpy as np
 import platformdirs
 
 CACHE_BYTES = 2**30
 LARGER_CACHES = {"descriptors": 8 * 2**30}
+
+_parsing = Lock()
 
 
 def home() -> Path:
@@ -29,6 +34,13 @@ def byte_cache(name: str) -> diskcache.Cache:
 def _cache_at(folder: Path) -> diskcache.Cache:
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
     return diskcache.Cache(folder, size_limit=LARGER_CACHES.get(folder.name, CACHE_BYTES))
+
+
+def load_arrays(data: bytes) -> Any:
+    """What np.save or np.savez wrote. In Python 3.11, two threads that parse such headers at once can crash."""
+    with _parsing:
+        found = np.load(BytesIO(data))
+        return found if isinstance(found, np.ndarray) else dict(found)
 
 
 def digest(data: bytes | str) -> str:

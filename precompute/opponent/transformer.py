@@ -18,7 +18,7 @@ from torch import Tensor
 
 from precompute.cores import core_pool
 from precompute.errors import InputError
-from precompute.files import byte_cache, code_digest, digest
+from precompute.files import byte_cache, code_digest, digest, load_arrays
 from precompute.images.decoding import decode_file
 from precompute.progress import Reporter
 
@@ -64,7 +64,7 @@ def cached(settings: str, source: Source, compute: Callable[[Source], np.ndarray
     content = digest(Path(source).read_bytes()) if isinstance(source, str | os.PathLike) else joblib.hash(source)
     key = digest(f"{code_digest('opponent')} {code_digest('images')} {settings} {content}")
     if stored := byte_cache("descriptors").get(key):
-        return np.load(BytesIO(stored))
+        return load_arrays(stored)
     np.save(buffer := BytesIO(), result := compute(source))
     byte_cache("descriptors").set(key, buffer.getvalue())
     return result
