@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -14,6 +14,9 @@ from precompute.images.imageset import ImageSet
 from precompute.images.listing import BUILT_IN, list_images
 from precompute.progress import Reporter
 from precompute.settings import DEFAULT_SIZE, Settings
+
+if TYPE_CHECKING:
+    from precompute.network.model import Model
 
 LIBRARIES = ("torch", "torchvision", "timm", "numpy", "pillow")
 
@@ -62,7 +65,7 @@ def run(settings: Settings, quiet: bool = False) -> Atlas:
     return atlas
 
 
-def _manifest(settings: Settings, root: Path, model: Any) -> dict[str, Any]:
+def _manifest(settings: Settings, root: Path, model: "Model") -> dict[str, Any]:
     own = Path(settings.images).expanduser().resolve().name
     return {
         "settings": {

@@ -79,15 +79,13 @@ def _workers(scheduler: str | None, network: Network, reporter: Reporter) -> Abs
 def _add_indices(job: Job, folder: Path, asked: Sequence[str], names: Sequence[str]) -> None:
     """Each is committed on its own, so that a long one puts nothing finished at risk."""
     atlas = Atlas(folder)
+    wanted = dict.fromkeys(asked, names) | {"class": [*atlas.geometry] if has_classes(atlas.images) else []}
     for index in INDICES:
-        wanted = (
-            names if index in asked else [*atlas.geometry] if index == "class" and has_classes(atlas.images) else []
-        )
         layers, mark = atlas.layers, f"{index} {INDICES[index].version}"
         # A layer lists the indices that it has, with the version of their method.
         others = [[entry for entry in own if entry.split()[0] != index] for own in layers.indices]
         due = [
-            (name in wanted or len(rest) < len(own)) and mark not in own
+            (name in wanted.get(index, ()) or len(rest) < len(own)) and mark not in own
             for name, own, rest in zip(layers.layer, layers.indices, others, strict=True)
         ]
         if any(due):

@@ -151,11 +151,7 @@ def _ring(atlas: Atlas, view: View, neurons: pd.DataFrame) -> Any:
         "Each color neuron sits at its hue: single ones outside the ring, double ones inside, "
         "with a chord between their two hues that is strong if they are opponent."
     )
-    return card(
-        None,
-        graph(_with_lasso(figure, view), "hue-ring", "Color neurons on the hue ring"),
-        about=f"{about} {HOW}",
-    )
+    return _plotted(figure, view, "hue-ring", about)
 
 
 def _scatter(atlas: Atlas, view: View, neurons: pd.DataFrame) -> Any:
@@ -171,22 +167,19 @@ def _scatter(atlas: Atlas, view: View, neurons: pd.DataFrame) -> Any:
         "Each dot is a double color neuron. On the dashed line its two hues are exact opposites; "
         "within the band it is opponent. Circles mark the clusters that form axes."
     )
-    return card(
-        None,
-        graph(_with_lasso(figure, view), "opponency", "The two hues of double color neurons"),
-        about=f"{about} {HOW}",
-    )
+    return _plotted(figure, view, "opponency", about)
 
 
 def _map(atlas: Atlas, view: View, neurons: pd.DataFrame) -> Any:
     figure = similarity_grid(with_links(atlas, _links(view), neurons), stored_map(atlas, view.layer))
     about = "Neighbours respond to each other's top patches. Only nearness has a meaning, not direction."
-    return card(None, graph(_with_lasso(figure, view), "map", "Neurons by similarity"), about=f"{about} {HOW}")
+    return _plotted(figure, view, "map", about)
 
 
-def _with_lasso(figure: Figure, view: View) -> Figure:
+def _plotted(figure: Figure, view: View, name: str, about: str) -> html.Section:
+    """The figure, ready for a lasso and showing the current one."""
     figure["layout"] |= {"dragmode": "lasso", "meta": {"lasso": view.view}}
     if view.lasso and view.lasso[0] == view.view:
         x, y = zip(*view.lasso[1], view.lasso[1][0], strict=True)
         figure["data"].append(line(x, y, INK, 1.5, "dot", fill="toself", fillcolor="rgba(128,128,128,0.12)"))
-    return figure
+    return card(None, graph(figure, name, about), about=f"{about} {HOW}")

@@ -16,6 +16,7 @@ from precompute.geometry import Layer
 from precompute.measure.canvas import Canvas
 from precompute.measure.edits import Edit
 from precompute.network.network import Network
+from precompute.network.window import Window
 
 Load = Callable[[int], np.ndarray]  # an image's number to its (size, size, 3) uint8 pixels
 Outputs = Iterator[tuple[np.ndarray, slice, Tensor]]
@@ -61,36 +62,39 @@ class Engine:
         reads = {edit.reads for edit in edits}
         shared: dict[str, np.ndarray] = {}
         for name in sorted(rows, key=lambda name: -self.layers[name].depth):
-            layer = self.layers[name]
+            layer, own = self.layers[name], rows[name]
             # Once a deeper layer needs whole passes, shallower ones ride along.
             window = None if shared or "image" in reads or not layer.field else self.network.window(name)
-            if window or "patch" in reads:
-                spots, spot = np.unique(places[rows[name]], axis=0, return_inverse=True)
-            if window and "patch" not in reads and len(spots) * window.share * WINDOW_OVERHEAD > len(sources):
-                window = None
-            if not window and "patch" not in reads:
-                shared[name] = rows[name]
-                continue
-            origin, side = np.zeros_like(spots[:, 1:]), layer.size
-            if window:
-                origin, side = window.origins(spots[:, 1:]), window.side
-            corner = layer.corner(spots[:, 1:], layer.extent)
-            for part in _slices(len(spots), self.batch_size(side)):
-                canvas = Canvas(sources, spots[part, 0], origin[part], side, corner[part], layer.extent)
-                members = (spot >= part.start) & (spot < part.stop)
-                wanted, index = rows[name][members], spot[members] - part.start
-                for some, pixels in self._edited(canvas, edits):
-                    if window:
-                        with self.network.running():
-                            found = window.run(
-                                pixels.flatten(0, 1).permute(0, 3, 1, 2),
-                                np.tile(spots[part, 1:], (len(pixels), 1)),
-                            )
-                        yield wanted, some, found.unflatten(0, (len(pixels), -1))[:, index].float().cpu()
-                    else:
-                        yield wanted, some, self._whole(pixels, {name: (index, places[wanted, 1:])})[name]
+            if "patch" in reads or (window and _windows_pay(window, places[own])):
+                yield from self._separate(sources, places, own, layer, window, edits)
+            else:
+                shared[name] = own
         if shared:
             yield from self._shared(sources, places, shared, edits)
+
+    def _separate(
+        self,
+        sources: Tensor,
+        places: np.ndarray,
+        rows: np.ndarray,
+        layer: Layer,
+        window: Window | None,
+        edits: Sequence[Edit],
+    ) -> Outputs:
+        """Each distinct place gets a canvas of its own: its window, or else the whole image."""
+        spots, spot = np.unique(places[rows], axis=0, return_inverse=True)
+        source, place = spots[:, 0], spots[:, 1:]
+        origin, side = (window.origins(place), window.side) if window else (0 * place, layer.size)
+        corner = layer.corner(place, layer.extent)
+        for part in _slices(len(spots), self.batch_size(side)):
+            canvas = Canvas(sources, source[part], origin[part], side, corner[part], layer.extent)
+            members = (spot >= part.start) & (spot < part.stop)
+            wanted, index = rows[members], spot[members] - part.start
+            for some, pixels in self._edited(canvas, edits):
+                if window:
+                    yield wanted, some, self._windowed(window, pixels, place[part])[:, index]
+                else:
+                    yield wanted, some, self._whole(pixels, {layer.layer: (index, places[wanted, 1:])})[layer.layer]
 
     def _shared(
         self, sources: Tensor, places: np.ndarray, rows: dict[str, np.ndarray], edits: Sequence[Edit]
@@ -113,6 +117,11 @@ class Engine:
         for some in _slices(len(edits), max(1, self.batch_size(canvas.side) // len(canvas.source))):
             yield some, torch.stack([edit.apply(canvas) for edit in edits[some]]).clamp_(0, 1)
 
+    def _windowed(self, window: Window, pixels: Tensor, places: np.ndarray) -> Tensor:
+        with self.network.running():
+            found = window.run(pixels.flatten(0, 1).permute(0, 3, 1, 2), np.tile(places, (len(pixels), 1)))
+        return found.unflatten(0, (len(pixels), -1)).float().cpu()
+
     def _whole(self, pixels: Tensor, spots: dict[str, tuple[np.ndarray, np.ndarray]]) -> dict[str, Tensor]:
         """Runs whole images, and reads each layer at the given images and places."""
         found = {}
@@ -129,6 +138,11 @@ class Engine:
 def response(output: np.ndarray, baseline: np.ndarray) -> np.ndarray:
     """The baseline is a neuron's mean in a layer that can be negative, and 0 elsewhere."""
     return np.maximum(output - baseline, 0)
+
+
+def _windows_pay(window: Window, places: np.ndarray) -> bool:
+    """Whether a window for each place is less work than a pass for each image."""
+    return len(np.unique(places, axis=0)) * window.share * WINDOW_OVERHEAD <= len(np.unique(places[:, 0]))
 
 
 def _slices(count: int, step: int) -> Iterator[slice]:
