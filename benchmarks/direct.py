@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from precompute.opponent import halfdiscs
 from precompute.opponent.filters import color_kernels, gabor, gradient
 
 
@@ -97,3 +98,19 @@ def sift(image: Tensor, kind: str) -> Tensor:
     if kind == "so":
         return torch.sqrt(sums / sums.sum(1, keepdim=True).clamp_min(1))
     return torch.where(sums.norm(dim=1, keepdim=True) > 1, F.normalize(F.normalize(sums).clamp(max=0.2)), sums)
+
+
+def half_disc_gradients(labels: Tensor, counts: Tensor) -> Tensor:
+    whole, difference = halfdiscs.discs().split([1, 8])
+    halves, found = torch.cat([whole + difference, whole - difference]) / 2, []
+    for shrink in (1, 2, 4):
+        planes = F.pad(
+            counts[labels].permute(2, 0, 1), (0, -labels.shape[1] % shrink, 0, -len(labels) % shrink), "replicate"
+        )
+        g, h = F.conv2d(F.pad(F.avg_pool2d(planes, shrink), (5,) * 4, "replicate")[:, None], halves).chunk(2, 1)
+        chi_square = ((g - h) ** 2 / (g + h + 1e-6)).sum(0) / 2
+        sharp = F.conv2d(F.pad(chi_square, (5,) * 4, "replicate"), halfdiscs.parabolas(), groups=8)
+        found.append(
+            F.interpolate(sharp[None], scale_factor=shrink, mode="bicubic")[0, :, : len(labels), : labels.shape[1]]
+        )
+    return torch.stack(found).relu()

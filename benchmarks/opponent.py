@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -10,8 +11,8 @@ from skimage.data import astronaut
 
 from benchmarks import direct
 from benchmarks.baseline import report, seconds
-from precompute.opponent import contours, double_opponent, gist, hmax, sift, single_opponent
-from precompute.opponent.maps import as_batch
+from precompute.opponent import contours, double_opponent, gist, halfdiscs, hmax, sift, single_opponent
+from precompute.opponent.cells import as_batch
 from precompute.opponent.prototypes import Prototypes
 
 
@@ -38,6 +39,9 @@ def run() -> None:
     def direct_hmax(kind: str) -> object:
         return direct.c2(direct.c1(image, kind), groups)
 
+    def direct_gist(kind: str) -> object:
+        return direct.gist((gist.prefiltered(image) + 1) / 2, kind)
+
     cores = torch.get_num_threads()
     torch.set_num_threads(1)  # descriptors run one image a core
     for kind in ("so", "do"):
@@ -45,13 +49,15 @@ def run() -> None:
             f"{kind}-sift patches, one core", partial(sift.LOCAL[kind], image), partial(direct.sift, image, kind), 9
         )
         _compare(f"{kind}-hmax, one core", partial(our_hmax, kind), partial(direct_hmax, kind), 1)
-        _compare(f"{kind}-gist, one core", partial(gist.gist, image, kind), partial(direct.gist, image, kind), 1)
-    unit = seconds(partial(direct.single, image), 5)
+        _compare(f"{kind}-gist, one core", partial(gist.gist, image, kind), partial(direct_gist, kind), 1)
+
+    def our_contours(method: str) -> object:
+        return contours.detect(contours.label_maps(photos[256], [method]), [method], contours.load_weights(None))
+
+    def direct_contours(method: str) -> object:
+        with patch.object(halfdiscs, "gradients", direct.half_disc_gradients):
+            return our_contours(method)
+
     for method in contours.METHODS:
-        report(
-            f"{method} contours, one core",
-            seconds(partial(contours.detect, photos[256], [method], contours.load_weights(None))),
-            unit,
-            "direct SO maps",
-        )
+        _compare(f"{method} contours, one core", partial(our_contours, method), partial(direct_contours, method), 3)
     torch.set_num_threads(cores)

@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import maximum_flow
 from skimage.morphology import thin
 
 from precompute.errors import InputError
-from precompute.opponent.contours import Weights, detect, fit_weights
+from precompute.opponent.contours import Weights, detect, fit_weights, label_maps
 from precompute.opponent.transformer import each
 
 TOLERANCE = 0.0075  # of the image's diagonal
@@ -24,7 +24,7 @@ def fit(folder: Path, methods: Sequence[str], max_images: int | None) -> Weights
 
 def score(folder: Path, methods: Sequence[str], weights: Weights, max_images: int | None) -> list[dict[str, Any]]:
     def count(files: tuple[Path, Path]) -> list[np.ndarray]:
-        found, humans = detect(files[0], methods, weights), _humans(files[1])
+        found, humans = detect(label_maps(files[0], methods), methods, weights), _humans(files[1])
         return [match_counts(found[method], humans) for method in methods]
 
     files = _files(folder, "test", max_images)

@@ -110,6 +110,11 @@ def blanked(maps: Tensor, size: int) -> Tensor:
     return maps
 
 
+def as_batch(pixels: np.ndarray) -> Tensor:
+    """(1, 3, H, W) in 0..1 from (H, W, 3) uint8."""
+    return torch.tensor(pixels).permute(2, 0, 1)[None].contiguous() / 255
+
+
 def checked(images: Tensor, size: int) -> Tensor:
     images = torch.as_tensor(images)
     if images.ndim != 4 or images.shape[1] != 3:

@@ -17,18 +17,15 @@ from precompute.opponent import halfdiscs, textons
 from precompute.opponent.names import CONTOURS
 from precompute.opponent.transformer import Source, each, one_of, pixels_of
 
-# Each kind of label map, and how many labels it has. Every map gives a cue at each radius.
-MAPS = {
-    "gray": (textons.gray_textons, textons.TEXTONS),
-    "lab": (textons.lab_bins, textons.LAB_BINS),
-    "opponent": (textons.opponent_textons, textons.TEXTONS),
-}
-METHODS = {"tg": ("gray",), "baseline": ("lab", "gray"), "sotg": ("opponent",)}
-CUE_COUNTS = {"tg": 3, "baseline": 12, "sotg": 12}
+# Every label map gives a cue at each radius.
+MAPS = {"gray": textons.gray_textons, "lab": textons.lab_bins, "opponent": textons.opponent_textons}
+METHODS = {"tg": ("gray",), "baseline": ("lab", "gray"), "sotg": ("opponent", "gray")}
+CUE_COUNTS = {"tg": 3, "baseline": 12, "sotg": 15}
 FITTED = Path(__file__).with_name("contour_weights.json")
 NEAR = 3  # px from a human's contour, for a training pixel to count as on it
 SAMPLES = 4000
 
+LabelMaps = dict[str, list[textons.LabelMap]]  # by kind
 Weights = dict[str, list[float]]  # by method: a weight for each cue, then the intercept
 
 
@@ -48,28 +45,32 @@ class Contours(TransformerMixin, BaseEstimator):
         """For each image, (H, W): the probability of a contour on thin lines, and 0 elsewhere."""
         one_of("method", self.method, [*CONTOURS])
         weights = getattr(self, "weights_", None) or self.weights or load_weights(None)
-        return list(each(lambda source: detect(source, [self.method], weights)[self.method], X, "Contours"))
+        methods = [self.method]
+        return list(
+            each(lambda source: detect(label_maps(source, methods), methods, weights)[self.method], X, "Contours")
+        )
 
     def __sklearn_is_fitted__(self) -> bool:
         return True
 
 
-def cues(source: Source, methods: Sequence[str]) -> Iterator[tuple[str, Tensor]]:
-    """For each method, (cues, orientations, H, W). Methods share the maps that they have in common."""
-    image, found = pixels_of(source), {}
-    for kind in {kind for method in methods for kind in METHODS[method]}:
-        labelled, count = MAPS[kind]
-        found[kind] = torch.cat(
-            [halfdiscs.gradients(labels, count, smooth=kind == "lab") for labels in labelled(image)]
-        )
+def label_maps(source: Source, methods: Sequence[str]) -> LabelMaps:
+    """Methods share the maps that they have in common."""
+    image = pixels_of(source)
+    return {kind: MAPS[kind](image) for kind in {kind for method in methods for kind in METHODS[method]}}
+
+
+def cues(maps: LabelMaps, methods: Sequence[str]) -> Iterator[tuple[str, Tensor]]:
+    """For each method, (cues, orientations, H, W)."""
+    found = {kind: torch.cat([halfdiscs.gradients(*one) for one in own]) for kind, own in maps.items()}
     return ((method, torch.cat([found[kind] for kind in METHODS[method]])) for method in methods)
 
 
-def detect(source: Source, methods: Sequence[str], weights: Weights) -> dict[str, np.ndarray]:
+def detect(maps: LabelMaps, methods: Sequence[str], weights: Weights) -> dict[str, np.ndarray]:
     found = {}
     for method in {*methods} - {*weights}:
         raise InputError(f"These weights have none for {method}. Fit them with --method {method}.")
-    for method, own in cues(source, methods):
+    for method, own in cues(maps, methods):
         *slopes, intercept = weights[method]
         strength, angle = torch.tensordot(torch.tensor(slopes), own, 1).max(0)
         found[method] = torch.sigmoid(strength + intercept).numpy() * ridges(strength.numpy(), angle.numpy())
@@ -98,7 +99,7 @@ def fit_weights(examples: Sequence[tuple[Source, np.ndarray]], methods: Sequence
         source, humans = example
         agreed = np.mean([ndimage.binary_dilation(human, iterations=NEAR) for human in humans], axis=0)
         rows = {}
-        for method, own in cues(source, methods):
+        for method, own in cues(label_maps(source, methods), methods):
             if own.shape[2:] != agreed.shape:
                 raise InputError(
                     f"Contours of {agreed.shape} px do not fit an image used at {tuple(own.shape[2:])} px."

@@ -16,26 +16,28 @@ WINDOWS = {"gray": (8, 12, 16), "rgb": (8, 14, 20), "so": (8, 12, 16)}
 
 
 class Gist(Descriptor):
-    """`cells` is gray, rgb, so or do. There is nothing to fit."""
+    """`cells` is gray, rgb, so or do. The authors' program gives so and do no `prefilter`. There is nothing to fit."""
 
-    def __init__(self, cells: str = "do", cache: bool = False) -> None:
-        self.cells, self.cache = cells, cache
+    def __init__(self, cells: str = "do", prefilter: bool = True, cache: bool = False) -> None:
+        self.cells, self.prefilter, self.cache = cells, prefilter, cache
 
     @property
     def title(self) -> str:
         return f"{self.cells}-gist"
 
     def describe(self, source: Source) -> np.ndarray:
-        return gist(pixels_of(source, SIDE), self.cells).numpy().ravel()
+        return gist(pixels_of(source, SIDE), self.cells, self.prefilter).numpy().ravel()
 
 
-def gist(image: Tensor, cells: str) -> Tensor:
+def gist(image: Tensor, cells: str, prefilter: bool = True) -> Tensor:
     """Axes: size, or band and for SO phase; then channel, orientation, row and column."""
     one_of("cells", cells, [*WINDOWS, "do"])
+    planes = luma(image) if cells == "gray" else image
+    if prefilter:  # its output is signed, and the cells take 0.5 for zero
+        planes = (prefiltered(planes) + 1) / 2 if cells in ("so", "do") else prefiltered(planes)
     if cells == "do":
-        sizes = (Cells(ORIENTATIONS, PHASES, size).double(image, second_phase=0, blank_border=True) for size in SIZES)
+        sizes = (Cells(ORIENTATIONS, PHASES, size).double(planes, second_phase=0, blank_border=True) for size in SIZES)
         return torch.stack([torch.stack([_grid_means(maps) for maps in size], 1) for size in sizes])
-    planes = image if cells == "so" else prefiltered(luma(image) if cells == "gray" else image)
 
     def s1(size: int, phase: float) -> list[Tensor]:
         if cells == "so":

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 from PIL import Image, ImageDraw
 
 from precompute.errors import InputError
-from precompute.opponent.cells import double_opponent, single_opponent
+from precompute.opponent.cells import as_batch, double_opponent, single_opponent
 from precompute.opponent.filters import DO_CHANNELS, DO_ORIENTATIONS, SO_CHANNELS, SO_ORIENTATIONS
 
 MOST_PIXELS = 52_000_000  # the arrays take 128 bytes a pixel
@@ -30,11 +29,7 @@ def opponent_maps(pixels: np.ndarray, **options: Any) -> dict[str, np.ndarray]:
     return {name: np.asarray(values) for name, values in (found | names).items()}
 
 
-def as_batch(pixels: np.ndarray) -> torch.Tensor:
-    return torch.tensor(pixels).permute(2, 0, 1)[None].contiguous() / 255
-
-
-def panels(so: np.ndarray, do: np.ndarray) -> dict[str, np.ndarray]:
+def map_pictures(so: np.ndarray, do: np.ndarray) -> dict[str, np.ndarray]:
     """Gray pictures by name. SO maps share one scale and DO maps another, so channels can be compared."""
     surfaces, edges = so.mean(1), np.sqrt(np.square(do).sum(1))
 
@@ -49,7 +44,7 @@ def panels(so: np.ndarray, do: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def labelled_sheet(pixels: np.ndarray, so: np.ndarray, do: np.ndarray) -> np.ndarray:
-    *maps, boundaries = panels(so, do).items()
+    *maps, boundaries = map_pictures(so, do).items()
     rows: Sequence[Sequence[tuple[str, np.ndarray]]] = [[("Image", pixels), boundaries], maps[:4], maps[4:8], maps[8:]]
     height = min(2 * PANEL, max(1, round(PANEL * pixels.shape[0] / pixels.shape[1])))
     sheet = Image.new("RGB", (4 * (PANEL + GAP) + GAP, len(rows) * (height + CAPTION + GAP)), "white")

@@ -20,8 +20,12 @@ DESCRIPTORS: dict[str, list[Part]] = {
     "opponent-sift": [("sift", "opponent", None)],
     "c-sift": [("sift", "c", None)],
     **{
-        f"{cells}-sift-{name}": [("sift", cells, stage)]
-        for name, stage in {"unrectified": "rectify", "unnormalised": "normalise"}.items()
+        f"{cells}-{system}-{name}": [(system, cells, stage)]
+        for system, name, stage in [
+            ("sift", "unrectified", "rectify"),
+            ("sift", "unnormalised", "normalise"),
+            ("gist", "unfiltered", "prefilter"),
+        ]
         for cells in ("so", "do")
     },
     "resnet18": [("network", "resnet18.tv_in1k", None)],

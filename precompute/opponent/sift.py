@@ -117,7 +117,8 @@ def _pooled(maps: Tensor, cells: int) -> Tensor:
 
 def _rooted(sums: Tensor) -> Tensor:
     """Square roots of shares, between which k-means measures Hellinger distances."""
-    return sums.abs().div_(sums.abs().sum(1, keepdim=True).clamp_min(1)).sqrt_().copysign_(sums)
+    sizes = sums.abs()
+    return sums * sizes.mul_(sizes.sum(1, keepdim=True).clamp_min_(1)).clamp_min_(1e-30).rsqrt_()
 
 
 def _normalised(descriptors: Tensor) -> Tensor:

@@ -20,6 +20,7 @@ from precompute.cores import core_pool
 from precompute.errors import InputError
 from precompute.files import byte_cache, code_digest, digest, load_arrays
 from precompute.images.decoding import decode_file
+from precompute.opponent.cells import as_batch
 from precompute.progress import Reporter
 
 Source = str | os.PathLike | np.ndarray  # a file, or (H, W, 3) as uint8 or as floats in 0..1
@@ -96,7 +97,7 @@ def pixels_of(source: Source, square: int | None = None) -> Tensor:
     image = Image.fromarray(pixels).resize(
         (square, square) if square else tuple(sides.tolist()), Image.Resampling.BICUBIC
     )
-    return torch.tensor(np.asarray(image)).permute(2, 0, 1)[None].contiguous() / 255
+    return as_batch(np.asarray(image))
 
 
 def luma(images: Tensor) -> Tensor:

@@ -10,13 +10,17 @@ from PIL import Image
 from scipy.io import savemat
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
+from skimage.data import astronaut
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
-from precompute.opponent import Contours, Gist, Hmax, bsds, descriptor, halfdiscs, hmax, words
+from benchmarks import direct
+from precompute.opponent import Contours, Gist, Hmax, bsds, contours, descriptor, halfdiscs, hmax, words
+from precompute.opponent.cells import as_batch
 from precompute.opponent.classify import eleven_point_precision
 from precompute.opponent.cli import main
-from precompute.opponent.descriptors import Kernel, classifier
+from precompute.opponent.descriptors import classifier
+from precompute.opponent.kernel import Kernel
 from precompute.opponent.names import DESCRIPTORS
 from tests import nets
 
@@ -68,6 +72,37 @@ def test_kernels_take_their_scale_from_training_images_only():
     }
     for kind, values in expected.items():
         np.testing.assert_allclose(Kernel(kind).fit(train).transform(test), values)
+
+
+@pytest.mark.parametrize("kind", ["linear", "rbf"])
+@pytest.mark.parametrize(("telling", "weight"), [(slice(0, 200), 0.7), (slice(200, 300), 0.3)])
+def test_of_two_fused_parts_the_telling_one_weighs_more(kind, telling, weight):
+    labels = np.arange(60) % 2
+    features = np.random.default_rng(0).normal(size=(60, 300))
+    features[:, telling] += 0.3 * labels[:, None]
+    assert (Kernel(kind, 2 / 3).fit(features, labels).weight_ - 0.5) / (weight - 0.5) > 0.99
+
+
+def test_fused_parts_count_equally_whatever_their_lengths():
+    features = np.random.default_rng(0).normal(size=(9, 30))
+    so, do = (Kernel().fit_transform(part) / part.shape[1] for part in np.hsplit(features, [20]))
+    np.testing.assert_allclose(Kernel(first=2 / 3).fit_transform(features) / 30, (so + do) / 2)
+
+
+@pytest.mark.parametrize("cells", ["so", "do"])
+def test_the_prefilter_frees_opponent_gist_from_exposure(cells):
+    bright = astronaut()[::2, ::2] // 2 + 100
+    changes = []
+    for prefilter in (True, False):
+        one, other = Gist(cells, prefilter).transform([bright, bright // 2])
+        changes.append(np.linalg.norm(one - other) / np.linalg.norm(one))
+    assert changes[0] < changes[1] / 5
+
+
+def test_the_first_share_of_a_fused_descriptor_is_its_so_part():
+    for name in ("sodo-gist", "sodo-hmax"):
+        lengths = [len(part.fit_transform([stripes(0, True)])[0]) for _, part in descriptor(name).transformer_list]
+        assert classifier(name)[0].first == lengths[0] / sum(lengths)
 
 
 def write_splits(file, change=""):
@@ -188,10 +223,27 @@ def two_regions(seed, boundary=40):
 
 def test_half_discs_against_a_count_by_hand():
     labels = (torch.arange(60) >= 30).long().expand(60, -1)
-    chi = halfdiscs._chi_square(torch.eye(2)[labels].permute(2, 0, 1)[None])[0, :, 30]
+    chi = halfdiscs._chi_square(labels[None], torch.eye(2))[:, 30]
     assert chi[0, 5] == pytest.approx(0, abs=1e-6) and chi[4, 30] == pytest.approx(0, abs=1e-6)
     stray = 0.5 * 10.5 / (np.pi * 5.25**2 / 2)  # the middle column is shared by both halves
     assert chi[0, 30] == pytest.approx(0.5 * ((1 - stray) + (1 - stray) ** 2 / (1 + stray)), abs=0.01)
+
+
+@pytest.mark.parametrize("kind", contours.MAPS)
+def test_half_discs_match_the_direct_version_across_tile_edges(kind):
+    for labelled in contours.MAPS[kind](as_batch(astronaut()[100:171, 150:261])):
+        torch.testing.assert_close(
+            halfdiscs.gradients(*labelled), direct.half_disc_gradients(*labelled), atol=1e-4, rtol=0
+        )
+
+
+def test_smooth_shading_is_no_contour_of_opponent_textons():
+    ramp = np.linspace(nets.rgb(30, 0.2, 0.5), nets.rgb(30, 0.25, 0.55), 96)[None].repeat(80, 0)
+    shaded, edged = (
+        max(halfdiscs.gradients(*own)[0].max() for own in contours.label_maps(pixels, ["sotg"])["opponent"])
+        for pixels in (ramp, two_regions(0))
+    )
+    assert shaded < edged / 5
 
 
 @pytest.mark.parametrize("method", ["tg", "baseline", "sotg"])

@@ -7,8 +7,8 @@ from precompute.color import to_linear
 from precompute.measure import edits, gratings
 from precompute.measure.canvas import Canvas
 from precompute.opponent import double_opponent, single_opponent
+from precompute.opponent.cells import as_batch
 from precompute.opponent.filters import color_kernels, gabor
-from precompute.opponent.maps import as_batch
 from tests import nets
 from tests.precompute.test_engine import opened
 

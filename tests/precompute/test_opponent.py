@@ -13,7 +13,7 @@ from skimage.data import coffee
 from benchmarks import direct
 from precompute import InputError
 from precompute.opponent import cells, double_opponent, filters, gist, hmax, sift, single_opponent
-from precompute.opponent.maps import as_batch
+from precompute.opponent.cells import as_batch
 from precompute.opponent.prototypes import Prototypes
 
 # Outputs of Zhang, Barhomi & Serre's own program on a crop of scikit-image's coffee photograph, by index.
@@ -73,7 +73,7 @@ def ours():
         "do_kernels": np.array([np.stack([*map(filters.color_kernels, own)], 1) for own in gabors]),
     }
     for name, operator, channels in (("so", single_opponent, 8), ("do", double_opponent, 4)):
-        found |= {f"coffee_{name}": operator(image)[0], f"coffee_{name}_gist": gist.gist(image, name)}
+        found |= {f"coffee_{name}": operator(image)[0], f"coffee_{name}_gist": gist.gist(image, name, prefilter=False)}
         found |= {
             f"coffee_{name}_c1_band{i}": band.unflatten(0, (channels, -1))
             for i, band in enumerate(hmax.c1(image, name))
@@ -124,7 +124,7 @@ def test_descriptors_match_the_direct_versions(kind):
     bands, groups = hmax.c1(image, kind), [random.random((3, 16, width, width), np.float32) for width in hmax.WIDTHS]
     torch.testing.assert_close(bands, direct.c1(image, kind), atol=1e-3, rtol=0)
     torch.testing.assert_close(Prototypes(groups).nearest(bands), direct.c2(bands, groups), atol=1e-3, rtol=1e-4)
-    torch.testing.assert_close(gist.gist(image, kind), direct.gist(image, kind), atol=1e-3, rtol=0)
+    torch.testing.assert_close(gist.gist(image, kind, prefilter=False), direct.gist(image, kind), atol=1e-3, rtol=0)
     torch.testing.assert_close(sift.LOCAL[kind](image), direct.sift(image, kind), atol=1e-3, rtol=0)
 
 

@@ -1,0 +1,54 @@
+"""From descriptors to an SVM's kernel. Only the training set sets its scale and weights."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.metrics.pairwise import additive_chi2_kernel, rbf_kernel
+from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+PENALTY = 1000
+WEIGHTS = (0.5, 0.3, 0.7, 0.1, 0.9)  # of the first part; a tie goes to the most even
+FOLDS = 5
+
+
+def svm() -> SVC:
+    return SVC(kernel="precomputed", C=PENALTY)
+
+
+class Kernel(TransformerMixin, BaseEstimator):
+    """`kind` is linear, rbf or chi2.
+
+    With `first`, that share of the features is one part and the rest another. Cross-validation then weighs the two,
+    or else the longer would count for more, whatever it is worth.
+    """
+
+    def __init__(self, kind: str = "linear", first: float | None = None) -> None:
+        self.kind, self.first = kind, first
+
+    def fit(self, X: np.ndarray, y: Any = None) -> Self:
+        self.scaler_ = StandardScaler(with_mean=self.kind != "chi2", with_std=self.kind != "chi2").fit(X)
+        self.training_ = self.scaler_.transform(X)
+        if self.kind == "chi2":
+            self.distance_ = -additive_chi2_kernel(self.training_).mean() or 1
+        self.weight_ = WEIGHTS[0]
+        if self.first and y is not None and (smallest := np.unique(y, return_counts=True)[1].min()) > 1:
+            folds = RepeatedStratifiedKFold(n_splits=min(FOLDS, smallest), n_repeats=4, random_state=0)
+            scores = [cross_val_score(svm(), self._kernel(self.training_, w), y, cv=folds).mean() for w in WEIGHTS]
+            self.weight_ = WEIGHTS[np.argmax(scores)]
+        return self
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        return self._kernel(self.scaler_.transform(X), self.weight_)
+
+    def _kernel(self, features: np.ndarray, weight: float) -> np.ndarray:
+        if self.kind == "chi2":
+            return np.exp(additive_chi2_kernel(features, self.training_) / self.distance_)
+        scale = np.ones(count := features.shape[1])
+        if self.first:
+            in_first = np.arange(count) < round(self.first * count)
+            scale = np.sqrt(np.where(in_first, weight / self.first, (1 - weight) / (1 - self.first)))
+        features, training = features * scale, self.training_ * scale
+        return rbf_kernel(features, training) if self.kind == "rbf" else features @ training.T
