@@ -14,8 +14,7 @@ from explorer.pages import compare
 from explorer.pages.panels import PANELS
 from explorer.report import render_report
 from explorer.selection import select
-from explorer.subject import Subject
-from precompute.errors import InputError
+from explorer.subject import Subject, Unfinished
 from precompute.measure.edits import PROBES
 from precompute.spreadsheet import to_csv
 
@@ -52,15 +51,16 @@ def patches() -> flask.Response:
 @routes.get("/probe.csv")
 def probe() -> flask.Response:
     subject = asked("neuron")
-    name, probed, table = subject.view.probe, subject.probed(), None
-    if name and probed is not None:
-        table = _sweep_table(subject, name, probed) if name in PROBES else PANELS[name][1](subject, probed).table
+    name, table = subject.view.probe, None
+    if name:
+        table = _sweep_table(subject, name) if name in PROBES else PANELS[name][1](subject).table
     if table is None or subject.live.pending:
-        raise InputError("Open this probe and let it finish first.")
+        raise Unfinished
     return _send(subject, f"{name}.csv", to_csv(table))
 
 
-def _sweep_table(subject: Subject, name: str, probed: pd.DataFrame) -> pd.DataFrame | None:
+def _sweep_table(subject: Subject, name: str) -> pd.DataFrame | None:
+    probed = subject.probed()
     state, values = subject.sweep(name, probed), PROBES[name].values
     if state.values is None or not state.finished:
         return None

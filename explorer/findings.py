@@ -6,11 +6,11 @@ from functools import lru_cache
 
 import pandas as pd
 
-from explorer.cells import Cells, axis_cells, class_cells, plain_cells
 from explorer.figures import population
 from explorer.figures.neurons import hue_ring, opponency_scatter
 from explorer.figures.style import Figure
 from explorer.selection import axes, hue_pairs, in_layer, rings
+from explorer.tables import Cells, axis_cells, class_cells, plain_cells
 from explorer.view import View
 from explorer.wording import with_links
 from precompute.atlas.reading import Atlas

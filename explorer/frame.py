@@ -8,7 +8,7 @@ from typing import Any
 from dash import html
 
 from explorer.view import View
-from explorer.widgets import empty, select, tabs
+from explorer.widgets import dropdown, empty, tabs
 
 # Only the slots whose content changed are sent to the browser and drawn again.
 SLOTS = ("nav", "notice", "side", "head", "main", "tools", "more")
@@ -31,7 +31,7 @@ def navigation(view: View, menu: Mapping[str, str], atlases: Sequence[str]) -> h
         [
             html.A([html.Span(className="logo"), "Neuron Explorer"], href=view.to("").url, className="brand"),
             tabs([(title, view.to(page).url, page == here) for page, title in menu.items()], "menu"),
-            select("Atlas", options) if atlases else None,
+            dropdown("Atlas", options) if atlases else None,
             html.Button("Copy link", **{"data-action": "copy"}),
             html.Button(
                 "◐", title="Light or dark", **{"data-action": "theme", "aria-label": "Switch between light and dark"}

@@ -49,8 +49,8 @@ def edited(subject: Subject) -> np.ndarray:
     from precompute.measure.probes import edited_patches
 
     probe, at, shown = PROBES.get(subject.view.probe or ""), subject.view.at, subject.probed()
-    if probe is None or shown is None:
-        raise InputError("Run the probe first.")
+    if probe is None:
+        raise InputError("This probe edits no patches.")
     value = probe.values[at or 0] if probe.shown is None else probe.shown if at is None else at
     side = _side(subject)
     return _strip(
@@ -60,9 +60,7 @@ def edited(subject: Subject) -> np.ndarray:
 
 
 def originals(subject: Subject) -> np.ndarray:
-    if (shown := subject.probed()) is None:
-        raise InputError("Run the probe first.")
-    side = _side(subject)
+    shown, side = subject.probed(), _side(subject)
     return _strip(
         [subject.layer.cut(subject.load(p.image), p.y, p.x, side) for p in shown[:EDITED_PATCHES].itertuples()],
         side,
@@ -84,7 +82,7 @@ def cell(subject: Subject) -> np.ndarray:
     return cell_picture(layer.lower(), UNIT_NAMES[layer.lower()].index(name))
 
 
-def panel(subject: Subject) -> np.ndarray:
+def image_map(subject: Subject) -> np.ndarray:
     """One of the Image page's maps, by its number."""
     pictures = [*image_maps.drawn(subject).values()]
     if (subject.view.at or 0) not in range(len(pictures)):
@@ -99,8 +97,7 @@ def image(subject: Subject) -> np.ndarray:
 # Each picture is drawn from the view of one page.
 PICTURES: dict[str, tuple[str, Callable[[Subject], np.ndarray | bytes]]] = {
     **{draw.__name__: ("neuron", draw) for draw in (feature, patches, edited, originals, source, cell)},
-    "image": ("image", image),
-    "panel": ("image", panel),
+    **{draw.__name__: ("image", draw) for draw in (image, image_map)},
 }
 
 

@@ -28,6 +28,13 @@ UPLOADED = -1  # an upload's image number
 EDITED_PATCHES = 8  # how many are shown under a probe's edit
 
 
+class Unfinished(InputError):
+    """A page shows this as progress; a request for a file is refused."""
+
+    def __init__(self) -> None:
+        super().__init__("Open this probe and let it finish first.")
+
+
 @dataclass
 class Subject:
     atlas: Atlas
@@ -64,14 +71,12 @@ class Subject:
             return uploads.load(str(self.view.upload), self.atlas.settings["size"])
         return self.images.load(image)
 
-    def probed(self) -> pd.DataFrame | None:
-        """The top patches, or the upload's strongest place. None while that is being found."""
-        if self.view.probe == "gratings":  # it brings its own stimuli
-            return self.top
+    def probed(self) -> pd.DataFrame:
+        """The top patches, or the upload's strongest place."""
         if not self.view.upload:
             return self.available()
         if (responses := self.activation_map(UPLOADED)) is None:
-            return None
+            raise Unfinished
         y, x = np.unravel_index(responses.argmax(), responses.shape)
         place = {"rank": 0, "image": UPLOADED, "y": y, "x": x, "activation": responses.max()}
         return pd.DataFrame([self.neuron[["layer", "neuron", "baseline"]].to_dict() | place])

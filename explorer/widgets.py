@@ -42,7 +42,7 @@ def tabs(choices: Iterable[Choice], style: str = "tabs") -> Widget:
     )
 
 
-def select(label: str, choices: Iterable[Choice]) -> Widget:
+def dropdown(label: str, choices: Iterable[Choice]) -> Widget:
     return Widget("Select", label=label, choices=list(choices))
 
 

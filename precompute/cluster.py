@@ -8,7 +8,8 @@ from typing import Any
 from precompute.errors import InputError, summary
 from precompute.network.network import Network
 from precompute.progress import Reporter
-from precompute.shards import Merge, Tables, Workers
+from precompute.shards import Workers
+from precompute.tables import Merge, Tables
 
 try:
     import cloudpickle

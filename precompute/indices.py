@@ -16,7 +16,8 @@ from precompute.measure.engine import Engine, Load
 from precompute.measure.gratings import PHASES, STEPS, grating_columns, grating_responses
 from precompute.pipeline import KEYS, with_baselines
 from precompute.population.labels import class_index
-from precompute.shards import Stage, Tables, add, concatenate
+from precompute.shards import Stage
+from precompute.tables import Tables, add, concatenate
 
 SHARD_PASSES = 100  # at most about this many whole passes in a shard, so that a crash loses little
 TRIAL_PATCHES = 12

@@ -16,7 +16,8 @@ from precompute.measure.engine import Engine, Load
 from precompute.network.layers import Survey
 from precompute.network.network import Network
 from precompute.progress import Reporter, duration
-from precompute.shards import Merge, Stage, Tables, Workers, concatenate, fold
+from precompute.shards import Stage, Workers, fold
+from precompute.tables import Merge, Tables, concatenate
 
 SHARD_IMAGES = 32
 

@@ -19,7 +19,8 @@ from precompute.measure import hues, mining, selectivity
 from precompute.measure.engine import Engine
 from precompute.measure.features import feature_patches, neuron_features
 from precompute.measure.layout import measure_layers
-from precompute.shards import Stage, Tables, concatenate
+from precompute.shards import Stage
+from precompute.tables import Tables, concatenate
 
 FIELD_IMAGES = 4
 FEATURE_SHARD_PIXELS = 1_500_000

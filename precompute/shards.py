@@ -3,7 +3,7 @@
 import time
 import zipfile
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,15 +11,12 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any, Protocol
 
-import pandas as pd
 import pyarrow.parquet as pq
 
 from precompute.cores import core_pool
 from precompute.files import replacing
 from precompute.network.network import Network
-
-Tables = dict[str, pd.DataFrame]
-Merge = Callable[[Sequence[Tables]], Tables]
+from precompute.tables import Merge, Tables
 
 CHECKPOINT_SECONDS = 15
 MERGE_EVERY = 16
@@ -48,14 +45,6 @@ class Stage:
     count: int
     shard: Callable[[int], tuple]  # made on demand, so that a million images cost no memory
     merge: Merge
-
-
-def concatenate(parts: Sequence[Tables]) -> Tables:
-    return {name: pd.concat([part[name] for part in parts], ignore_index=True) for name in parts[0]}
-
-
-def add(parts: Sequence[Tables]) -> Tables:
-    return {name: sum((part[name] for part in parts[1:]), parts[0][name]) for name in parts[0]}
 
 
 def fold(stage: Stage, workers: Workers, checkpoint: Path, progress: Callable[[int], Any]) -> Tables:

@@ -23,7 +23,8 @@ from precompute.pipeline import KEYS, STAGES, run_stages
 from precompute.population.labels import has_classes
 from precompute.progress import Reporter
 from precompute.settings import Settings
-from precompute.shards import Tables, Workers, threads
+from precompute.shards import Workers, threads
+from precompute.tables import Tables, concatenate
 
 
 def update(
@@ -112,9 +113,7 @@ def read_tables(atlas: Atlas, names: Sequence[str]) -> Tables:
 
 def _joined(parts: Sequence[Tables]) -> Tables:
     """The tables of several groups of layers as one, with layers in the order that they run."""
-    tables = {
-        name: pd.concat([p[name] for p in parts if name in p], ignore_index=True) for part in parts for name in part
-    }
+    tables = concatenate(parts)
     if "hues" in tables:  # the same in every group
         tables["hues"] = tables["hues"].drop_duplicates("hue")
     depth = tables["layers"].set_index("layer").depth

@@ -14,8 +14,7 @@ from explorer.live import Live
 from explorer.pages.filters import FILTERS, cleared, filters
 from explorer.selection import QUANTITIES, axes, hue_pairs, in_layer, rings, select
 from explorer.view import View
-from explorer.widgets import card, download_links, empty, graph, neuron_list, progress, rounded, tabs
-from explorer.widgets import select as dropdown
+from explorer.widgets import card, download_links, dropdown, empty, graph, neuron_list, progress, rounded, tabs
 from explorer.wording import class_names, describe_field, with_links
 from precompute.atlas.reading import Atlas
 from precompute.errors import InputError

@@ -7,15 +7,15 @@ import pandas as pd
 from dash import html
 
 from explorer.addresses import download_url, feature_url
-from explorer.cells import axis_cells
 from explorer.figures.population import alpha_against_alpha, shares_by_depth
 from explorer.findings import axis_table, layer_figures
 from explorer.frame import Page
 from explorer.library import Library
 from explorer.live import Live
 from explorer.selection import in_arc
+from explorer.tables import axis_cells
 from explorer.view import View
-from explorer.widgets import Widget, card, download_links, empty, graph, select, table
+from explorer.widgets import Widget, card, download_links, dropdown, empty, graph, table
 from explorer.wording import describe_atlas, with_links
 from precompute.atlas.reading import Atlas
 from precompute.errors import InputError
@@ -47,7 +47,7 @@ def page(atlas: Atlas, view: View, live: Live) -> Page:
         )
     options = [("Choose…", view.url, True)] * (view.other is None)
     options += [(name, view.but(other=name, other_layer=None).url, name == view.other) for name in names]
-    head = html.Div([html.H1(f"Compare {atlas.name}"), select("With", options)], className="toolbar")
+    head = html.Div([html.H1(f"Compare {atlas.name}"), dropdown("With", options)], className="toolbar")
     if view.other is None:
         links = [html.A(name, href=url, className="button") for name, url, _ in options[1:]]
         return Page(
@@ -105,8 +105,8 @@ def _rings(atlas: Atlas, other: Atlas, view: View) -> html.Section:
     level = round(ours.index(layer) / max(1, len(ours) - 1) * (len(theirs) - 1))
     other_layer = view.other_layer or (layer if layer in theirs else theirs[level])
     menus = [
-        select("Layer of A", [(name, view.but(layer=name, other_layer=None).url, name == layer) for name in ours]),
-        select("Layer of B", [(name, view.but(other_layer=name).url, name == other_layer) for name in theirs]),
+        dropdown("Layer of A", [(name, view.but(layer=name, other_layer=None).url, name == layer) for name in ours]),
+        dropdown("Layer of B", [(name, view.but(other_layer=name).url, name == other_layer) for name in theirs]),
     ]
     sides = [
         html.Div(
@@ -129,8 +129,8 @@ def _neurons(atlas: Atlas, other: Atlas, view: View, library: Library) -> html.S
         for name in (None, *matching)
     ]
     controls = [
-        select("Layer", layers),
-        select("Sort", [(label, view.but(sort=key).url, key == view.sort) for key, label in SORTS.items()]),
+        dropdown("Layer", layers),
+        dropdown("Sort", [(label, view.but(sort=key).url, key == view.sort) for key, label in SORTS.items()]),
         Widget(
             "Range",
             label="Hue arc, in either atlas",

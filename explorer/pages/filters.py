@@ -5,8 +5,7 @@ from dash import html
 
 from explorer.selection import QUANTITIES, RANGES, in_layer, select
 from explorer.view import View
-from explorer.widgets import Widget
-from explorer.widgets import select as dropdown
+from explorer.widgets import Widget, dropdown
 from precompute.atlas.reading import Atlas
 from precompute.population.classes import CLASSES, GRATING_TYPES, in_classes
 

@@ -10,7 +10,7 @@ from explorer.findings import Finding, findings, layer_figures, sheets
 from explorer.frame import Page
 from explorer.live import Live
 from explorer.view import View
-from explorer.widgets import card, download_links, graph, neuron_list, select, table, tabs
+from explorer.widgets import card, download_links, dropdown, graph, neuron_list, table, tabs
 from explorer.wording import describe_atlas
 from precompute.atlas.reading import Atlas
 from precompute.population import paper
@@ -85,5 +85,5 @@ def _layer(atlas: Atlas, view: View) -> html.Section:
         "One layer's hues, axes and features (Figs. 6–8)",
         html.Div(figures, className="columns"),
         html.Div(groups, className="sheets"),
-        actions=select("Layer", [(name, view.but(layer=name).url, name == layer) for name in atlas.geometry]),
+        actions=dropdown("Layer", [(name, view.but(layer=name).url, name == layer) for name in atlas.geometry]),
     )

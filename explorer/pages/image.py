@@ -16,7 +16,7 @@ from explorer.pages.source import in_source
 from explorer.subject import UPLOADED, Subject
 from explorer.uploads import MAX_UPLOAD_BYTES
 from explorer.view import View
-from explorer.widgets import Widget, card, empty, progress, select, table, tabs
+from explorer.widgets import Widget, card, dropdown, empty, progress, table, tabs
 from explorer.wording import class_names
 from precompute.atlas.reading import Atlas
 from precompute.errors import InputError
@@ -148,5 +148,5 @@ def _firing(subject: Subject, neurons: pd.DataFrame) -> html.Section:
         "Neurons that fire",
         table(["Neuron", "Class", "Response", "In gray", "Change", "Where"], rows),
         about=f"The first {len(rows)}. A response is at the neuron's strongest place, as a share of its best anywhere.",
-        actions=html.Div([select("Layer", layers), select("Sort", sorts)], className="toolbar"),
+        actions=html.Div([dropdown("Layer", layers), dropdown("Sort", sorts)], className="toolbar"),
     )

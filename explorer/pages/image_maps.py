@@ -45,7 +45,7 @@ def shown(subject: Subject) -> html.Section:
     else:
         same = view.to("", **{name: getattr(view, name) for name in ("image", "upload", "view", *CHOICES)})
         images = [
-            {"src": picture_url("panel", subject.atlas, same.but(at=i), code_digest()[:6]), "label": name}
+            {"src": picture_url("image_map", subject.atlas, same.but(at=i), code_digest()[:6]), "label": name}
             for i, name in enumerate(pictures)
         ]
         parts.append(Widget("Gallery", images=images))
@@ -66,32 +66,31 @@ def _pictures(subject: Subject, now: bool) -> dict[str, np.ndarray] | None:
 
 
 def _opponent(pixels: np.ndarray, view: View) -> dict[str, np.ndarray]:
-    from precompute.opponent import double_opponent, single_opponent
-    from precompute.opponent.maps import as_batch, panels
+    from precompute.opponent.cells import as_batch, double_opponent, single_opponent
+    from precompute.opponent.maps import map_pictures
 
-    options = {"size": view.size or SIZE, "sigma": view.sigma or SIGMA}
+    options: dict[str, Any] = {"size": view.size or SIZE, "sigma": view.sigma or SIGMA}
     # DO cells are normalised over orientations, so all are computed even to show one.
     so, do = (
         cells(as_batch(pixels), CHOICES["angle"], **options)[0].numpy() for cells in (single_opponent, double_opponent)
     )
     chosen = slice(None) if view.angle is None else [CHOICES["angle"].index(view.angle)]
-    return panels(so[:, chosen], do[:, chosen])
+    return map_pictures(so[:, chosen], do[:, chosen])
 
 
 def _contours(pixels: np.ndarray) -> dict[str, np.ndarray]:
     from precompute.opponent import contours, textons
-    from precompute.opponent.transformer import pixels_of
 
-    image, palette = pixels_of(pixels), np.random.RandomState(0).randint(256, size=(textons.TEXTONS, 3), dtype=np.uint8)
-    found = contours.detect(pixels, [*CONTOURS], contours.load_weights(None))
+    palette = np.random.RandomState(0).randint(256, size=(textons.GRAY_TEXTONS, 3), dtype=np.uint8)
+    maps = contours.label_maps(pixels, [*CONTOURS])
+    found = contours.detect(maps, [*CONTOURS], contours.load_weights(None))
     return {
         **{
             f"Contours: {CONTOURS[name]}": contours.as_picture(strength / max(strength.max(), 0.3))
             for name, strength in found.items()
         },
-        "Gray textons": palette[textons.gray_textons(image)[0]],
         **{
-            f"{name} textons": palette[labels]
-            for name, labels in zip(DO_CHANNELS, textons.opponent_textons(image), strict=True)
+            f"{name} textons": palette[own.labels]
+            for name, own in zip(("Gray", *DO_CHANNELS), maps["gray"] + maps["opponent"], strict=True)
         },
     }

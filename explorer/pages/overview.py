@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from dash import html
 
-from explorer.cells import class_cells
 from explorer.frame import Page
 from explorer.live import Live
 from explorer.selection import in_layer
+from explorer.tables import class_cells
 from explorer.view import View
 from explorer.widgets import Widget, card, neuron_list, table
 from explorer.wording import describe_atlas, describe_field

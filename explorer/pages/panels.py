@@ -46,8 +46,8 @@ class Panel:
         return [about, *self.content, progress(self.state, self.unit) or csv]
 
 
-def turn_and_hue(subject: Subject, patches: pd.DataFrame) -> Panel:
-    patches = patches[:FEW]
+def turn_and_hue(subject: Subject) -> Panel:
+    patches = subject.probed()[:FEW]
     steps = patches.iloc[np.arange(len(patches)).repeat(len(TURNS))].assign(turn=[*TURNS] * len(patches))
 
     def work(engine: Engine, some: pd.DataFrame) -> np.ndarray:
@@ -73,7 +73,7 @@ def turn_and_hue(subject: Subject, patches: pd.DataFrame) -> Panel:
     return panel
 
 
-def similar(subject: Subject, patches: pd.DataFrame) -> Panel:
+def similar(subject: Subject) -> Panel:
     neurons = in_layer(subject.atlas, subject.view.layer)
 
     def work(engine: Engine, some: pd.DataFrame) -> np.ndarray:
@@ -82,7 +82,7 @@ def similar(subject: Subject, patches: pd.DataFrame) -> Panel:
         return layer_responses(engine, subject.load, some, neurons.baseline.to_numpy())
 
     about = "The neurons of this layer that respond most to these patches, as a share of their response to their own."
-    panel = Panel(subject, about, state := subject.over("similar", patches, work))
+    panel = Panel(subject, about, state := subject.over("similar", subject.probed(), work))
     if state.values is not None:
         own = neurons.neuron.map(subject.atlas.patches(subject.layer.layer).groupby("neuron").activation.mean())
         others = neurons.assign(similarity=state.values.mean(0) / own).drop(subject.neuron.name)
@@ -92,11 +92,11 @@ def similar(subject: Subject, patches: pd.DataFrame) -> Panel:
     return panel
 
 
-def inputs(subject: Subject, patches: pd.DataFrame) -> Panel:
+def inputs(subject: Subject) -> Panel:
     names = [*subject.atlas.geometry]
     if (position := names.index(subject.layer.layer)) == 0:
         return Panel(subject, "This is the atlas's first layer, so no measured neuron feeds it.")
-    before, patches = names[position - 1], patches[:FEW]
+    before, patches = names[position - 1], subject.probed()[:FEW]
     feeding = in_layer(subject.atlas, before)
     baselines = feeding.baseline.to_numpy()
     about = (
@@ -134,7 +134,7 @@ def inputs(subject: Subject, patches: pd.DataFrame) -> Panel:
     return panel
 
 
-def gratings(subject: Subject, patches: pd.DataFrame) -> Panel:
+def gratings(subject: Subject) -> Panel:
     baselines = {subject.layer.layer: in_layer(subject.atlas, subject.view.layer).baseline.to_numpy()}
     state = subject.live.result(
         subject.atlas,
@@ -172,7 +172,7 @@ def _row(subject: Subject, neurons: pd.DataFrame, pattern: str, column: str) -> 
     )
 
 
-PANELS: dict[str, tuple[str, Callable[[Subject, pd.DataFrame], Panel]]] = {
+PANELS: dict[str, tuple[str, Callable[[Subject], Panel]]] = {
     "turn-hue": ("Turn × hue", turn_and_hue),
     "gratings": ("Gratings", gratings),
     "similar": ("Similar", similar),

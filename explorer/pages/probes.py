@@ -11,7 +11,7 @@ from explorer.figures import tuning
 from explorer.figures.style import Figure
 from explorer.pages.panels import PANELS
 from explorer.pages.source import in_source, picture_of
-from explorer.subject import EDITED_PATCHES, Subject
+from explorer.subject import EDITED_PATCHES, Subject, Unfinished
 from explorer.uploads import MAX_UPLOAD_BYTES
 from explorer.widgets import COARSE, Widget, card, download_links, empty, graph, progress, slider, tabs
 from explorer.wording import describe_hue
@@ -43,17 +43,15 @@ def result(subject: Subject) -> html.Section:
     if name is None:
         return card(None, about="Choose a probe. It edits the patches and runs the real network on them.")
     try:
-        patches = subject.probed()
-        if patches is None:
-            return card(None, progress(None))
-        return card(
-            None, *(_sweep(subject, name, patches) if name in PROBES else PANELS[name][1](subject, patches).parts())
-        )
+        return card(None, *(_sweep(subject, name) if name in PROBES else PANELS[name][1](subject).parts()))
+    except Unfinished:
+        return card(None, progress(None))
     except InputError as error:
         return card(None, empty("This probe cannot run", str(error)))
 
 
-def _sweep(subject: Subject, name: str, patches: pd.DataFrame) -> list[Any]:
+def _sweep(subject: Subject, name: str) -> list[Any]:
+    patches = subject.probed()
     probe, state, view = PROBES[name], subject.sweep(name, patches), subject.view
     about = html.P(probe.about, className="about")
     if state.values is None:

@@ -13,11 +13,10 @@ from precompute.errors import InputError
 from precompute.geometry import Layer
 from precompute.images.imageset import ImageSet
 from precompute.measure.engine import Engine, response
+from precompute.tables import Tables, add, concatenate, only
 
 DEAD_SHARE = 1e-4  # of the layer's median best response
 CONSTANT_SHARE = 1e-5  # a neuron whose mean is this near its best never varies
-
-Tables = dict[str, pd.DataFrame]
 
 
 def mine(engine: Engine, images: ImageSet, keep: bool) -> Tables:
@@ -76,7 +75,7 @@ def strongest(engine: Engine, images: Sequence[np.ndarray]) -> tuple[np.ndarray,
 
 def merge(parts: Sequence[Tables], top: int) -> Tables:
     """Keeps each neuron's best rows. Ties go to the earlier image, so the order of the parts is free."""
-    merged = {"files": pd.concat([part["files"] for part in parts], ignore_index=True)}
+    merged = concatenate(only(parts, "files")) | add(only(parts, "sums", "hues"))
     if not (parts := [part for part in parts if "top" in part]):
         return merged
     count = len(parts[0]["sums"])
@@ -89,7 +88,7 @@ def merge(parts: Sequence[Tables], top: int) -> Tables:
     keys = (np.where(bits < 0, bits & 0x7FFFFFFF, -bits) << 32) + columns["image"]
     order = np.argsort(keys, axis=1)[:, :top]
     merged["top"] = pd.DataFrame({name: np.take_along_axis(v, order, 1).ravel() for name, v in columns.items()})
-    return merged | {name: sum((p[name] for p in parts[1:]), parts[0][name]) for name in ("sums", "hues")}
+    return merged
 
 
 def top_patches(mined: Tables, layers: Mapping[str, Layer]) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -61,28 +61,27 @@ class Tape:
             if node.target is F.batch_norm:
                 self._fold(node)
 
-    def steps(self, names: Collection[str]) -> list[Node]:
-        """The operations that the named layers depend on, in order, starting with the input."""
-        needed, steps = {self.outputs[name] for name in names}, []
+    def steps(self, names: Collection[str]) -> dict[Node, list[Node]]:
+        """The operations that the named layers depend on, from the input on, and the values that each uses last."""
+        needed, steps = {self.outputs[name] for name in names}, {}
+        used: set[Node] = set()
         for node in reversed(self.graph.nodes):
-            if node in needed:
-                needed.update(node.all_input_nodes)
-                steps.append(node)
-        return steps[::-1]
+            if node in needed or node in used:
+                steps[node] = [source for source in node.all_input_nodes if source not in used]
+                used.update(steps[node])
+        return dict(reversed(steps.items()))
 
     def run(self, pixels: Tensor, names: Collection[str], visit: Visit) -> None:
         steps = self.steps(names)
-        last_user = {source: node for node in steps for source in node.all_input_nodes}
-        values = {steps[0]: pixels}
-        for node in steps:
+        values = {next(iter(steps)): pixels}
+        for node, spent in steps.items():
             if node.op != "placeholder":
                 values[node] = call(node, values.__getitem__)
             for name in names:
                 if self.outputs[name] is node:
                     visit(name, values[node])
-            for source in node.all_input_nodes:
-                if last_user[source] is node:
-                    del values[source]
+            for source in spent:
+                del values[source]
 
     def compile(self, dtype: torch.dtype) -> None:
         """Casts the weights. On a CPU it also lays them out for oneDNN once, and fuses each ReLU that follows."""

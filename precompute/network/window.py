@@ -29,7 +29,8 @@ class Window:
     """Takes any operation that does not slide to work on each cell alone, which `Network` checks."""
 
     def __init__(self, tape: Tape, name: str) -> None:
-        self.steps = tape.steps([name])
+        self.spent = tape.steps([name])
+        self.steps = [*self.spent]
         self.regions = {self.steps[-1]: Region(np.zeros(2, int), np.ones(2, int), np.ones(2, int))}
         self.needs = {}
         for node in reversed(self.steps[1:]):
@@ -50,11 +51,10 @@ class Window:
 
     def run(self, pixels: Tensor, places: np.ndarray) -> Tensor:
         """(N, C) from the input region of each place (N, 2). Pixels beyond the image may hold anything."""
-        last_user = {source: node for node in self.steps for source in node.all_input_nodes}
         values = {self.steps[0]: pixels}
         for node in self.steps[1:]:
             inputs = {source: self._cut(values[source], source, node) for source in node.all_input_nodes}
-            values = {source: value for source, value in values.items() if last_user[source] is not node}
+            values = {source: value for source, value in values.items() if source not in self.spent[node]}
             if "fill" not in node.meta:
                 values[node] = call(node, inputs.__getitem__)
                 continue

@@ -10,9 +10,9 @@ from playwright.sync_api import expect
 import precompute
 from benchmarks.harness import settled
 from explorer import report
-from explorer.cells import axis_cells
 from explorer.findings import findings, layer_figures
 from explorer.pages import PAGES, browse, probes
+from explorer.tables import axis_cells
 from precompute.population.axes import emergent_axes
 from tests import nets
 from tests.explorer.conftest import Client
