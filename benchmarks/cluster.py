@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from unittest.mock import patch
 
 import distributed
 
@@ -50,15 +50,14 @@ def run(model: str, images: Path, count: int) -> None:
     """Through Python, with the driver on the same cores as the workers."""
     times = []
     for workers in (1, 2):
-        with TemporaryDirectory() as folder, local_cluster(workers) as (address, _):
-            precompute.build(model, images, max_images=2, out=f"{folder}/warm", top=1, layers="all", quiet=True)
-            options: dict[str, Any] = {
-                "max_images": count,
-                "out": f"{folder}/atlas",
-                "scheduler": address,
-                "quiet": True,
-            }
-            times.append(seconds(partial(precompute.build, model, images, **options)))
+        with (
+            TemporaryDirectory() as folder,
+            patch.dict(os.environ, NEURON_EXPLORER_HOME=f"{folder}/home"),
+            local_cluster(workers) as (address, _),
+        ):
+            build = partial(precompute.build, model, images, scheduler=address, quiet=True)
+            build(max_images=2, top=1, out=f"{folder}/warm")  # driver and workers import the model's code
+            times.append(seconds(partial(build, max_images=count, out=f"{folder}/atlas")))
         report(
             f"atlas on {workers} one-core workers",
             times[-1],

@@ -38,7 +38,8 @@ def find_fields(job: Job, tables: Tables) -> Tables:
 
 def find_patches(job: Job, tables: Tables) -> Tables:
     layers, images = layer_geometry(tables["layers"]), job.images
-    mined = job.over_images("Top patches", layers, mining.mine, partial(mining.merge, top=job.top), images.fits_cache)
+    merge = partial(mining.merge, top=job.top)
+    mined = job.over_images("Top patches", layers, mining.mine, merge, images.fits_cache, job.top)
     neurons, patches = mining.top_patches(mined, layers)
     names = {(layer, i): name for layer, own in job.survey.model.unit_names.items() for i, name in enumerate(own)}
     neurons["name"] = [names.get(key) for key in zip(neurons.layer, neurons.neuron, strict=True)]

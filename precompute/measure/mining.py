@@ -19,8 +19,8 @@ DEAD_SHARE = 1e-4  # of the layer's median best response
 CONSTANT_SHARE = 1e-5  # a neuron whose mean is this near its best never varies
 
 
-def mine(engine: Engine, images: ImageSet, keep: bool) -> Tables:
-    """Each image's strongest place for every neuron, with what else is learnt from reading the images.
+def mine(engine: Engine, images: ImageSet, keep: bool, top: int) -> Tables:
+    """Every neuron's `top` images and its strongest place in each, with what else is learnt from reading the images.
 
     `top` holds equally many rows for each neuron, one neuron after another through the layers.
     """
@@ -44,33 +44,38 @@ def mine(engine: Engine, images: ImageSet, keep: bool) -> Tables:
     if not pixels:
         return tables
     best, place, mean = strongest(engine, [*pixels.values()])
-    numbers = np.broadcast_to(np.array([*pixels], np.int32), best.T.shape)
+    order = best.argsort(dim=0, descending=True, stable=True)[:top]
+    numbers = place.new_tensor([*pixels])[:, None].expand_as(place)
+    columns = {"output": best, "image": numbers, "place": place}
     return tables | {
-        "top": pd.DataFrame({"output": best.T.ravel(), "image": numbers.ravel(), "place": place.T.ravel()}),
-        "sums": pd.DataFrame({"output": mean.sum(0, dtype=float)}),
+        "top": pd.DataFrame({name: v.gather(0, order).T.flatten().cpu().numpy() for name, v in columns.items()}),
+        "sums": pd.DataFrame({"output": mean.cpu().numpy().sum(0, dtype=float)}),
         "hues": pd.DataFrame({"chroma": chroma_by_hue([*pixels.values()])}),
     }
 
 
-def strongest(engine: Engine, images: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each neuron's largest output, its earliest place (y * side + x) and its mean: (images, neurons)."""
-    found: dict[str, list[np.ndarray]] = {name: [] for name in engine.layers}
+def strongest(engine: Engine, images: Sequence[np.ndarray]) -> tuple[Tensor, Tensor, Tensor]:
+    """Each neuron's largest output, its earliest place (y * side + x) and its mean: (images, neurons).
+
+    They stay on the device, so that a GPU never waits between layers.
+    """
+    found: dict[str, list[Tensor]] = {name: [] for name in engine.layers}
 
     def reduce(name: str, output: Tensor) -> None:
         best, place = F.max_pool2d(output, output.shape[-1], return_indices=True)
-        parts = best.float().flatten(1), place.flatten(1), output.mean((2, 3), dtype=torch.float32)
-        found[name].append(np.array([part.cpu().numpy() for part in parts], np.float32))
+        parts = best, place, output.mean((2, 3), dtype=torch.float32)
+        found[name].append(torch.stack([part.float().flatten(1) for part in parts]))
 
     step = engine.batch_size(engine.network.size)
     for start in range(0, len(images), step):
         pixels = engine.stack(images[start : start + step]).float().div_(255)
         engine.network.run(pixels.permute(0, 3, 1, 2), engine.layers, reduce)
-    layers = {name: np.concatenate(batches, axis=1) for name, batches in found.items()}
+    layers = {name: torch.cat(batches, 1) for name, batches in found.items()}
     for name, values in layers.items():
-        if not np.isfinite(values).all():
+        if not values.isfinite().all():
             raise InputError(f"Layer {name} puts out NaN or infinity. Check the weights, --mean and --std.")
-    best, place, mean = np.concatenate([*layers.values()], axis=2)
-    return best, place.astype(np.int32), mean
+    best, place, mean = torch.cat([*layers.values()], 2)
+    return best, place.int(), mean
 
 
 def merge(parts: Sequence[Tables], top: int) -> Tables:

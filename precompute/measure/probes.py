@@ -30,7 +30,7 @@ def activation_map(engine: Engine, pixels: np.ndarray, layer: str, neuron: int, 
 
 def image_responses(engine: Engine, pixels: np.ndarray, neurons: pd.DataFrame) -> np.ndarray:
     """(neurons, 4) for all the engine's neurons: the best response to an image, its y and x, and the same in gray."""
-    (best,), (place,), _ = strongest(engine, [pixels])
+    best, place, _ = (found[0].cpu().numpy() for found in strongest(engine, [pixels]))
     y, x = np.divmod(
         place, neurons.layer.map({name: layer.side for name, layer in engine.layers.items()}).to_numpy(int)
     )

@@ -85,7 +85,8 @@ def test_mining_does_not_depend_on_shards_their_order_or_batch_size(small, seed,
     random = np.random.default_rng(seed)
     monkeypatch.setattr(Engine, "batch_size", lambda self, side: 1 + 2 * seed)
     shards = [
-        mining.mine(engine, images.subset(part), False) for part in np.array_split(random.permutation(40), 3 + seed)
+        mining.mine(engine, images.subset(np.sort(part)), False, 12)
+        for part in np.array_split(random.permutation(40), 3 + seed)
     ]
     merged = mining.merge([mining.merge(shards[2:], 12), mining.merge(shards[:2], 12)], 12)
     _, patches = mining.top_patches(merged, engine.layers)

@@ -42,7 +42,7 @@ def test_a_cluster_gives_the_local_atlas_even_when_a_worker_is_killed(blobs, tmp
 def test_images_that_a_worker_cannot_see_stop_the_run(small, tmp_path):
     engine, images, _ = opened(small)
     with pytest.raises(InputError, match="Every worker needs the images"):
-        mining.mine(engine, replace(images, root=tmp_path), False)
+        mining.mine(engine, replace(images, root=tmp_path), False, 10)
 
 
 def test_bfloat16_is_near_float32_and_its_probes_reproduce_it(resnet, tmp_path):

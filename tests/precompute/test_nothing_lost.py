@@ -106,11 +106,11 @@ def test_a_full_disk_at_any_step_of_an_overwrite_leaves_the_old_atlas_or_the_new
 def test_after_ctrl_c_finished_shards_are_not_redone(blobs, small, tmp_path, monkeypatch):
     mined, mine = [], mining.mine
 
-    def counting(engine, images, keep):
+    def counting(engine, images, *more):
         mined.append(first := images.table.index[0])
         if mined.count(32) == 1 and first == 32:
             raise KeyboardInterrupt
-        return mine(engine, images, keep)
+        return mine(engine, images, *more)
 
     monkeypatch.setattr(mining, "mine", counting)
     monkeypatch.setattr(shards, "CHECKPOINT_SECONDS", 0)
