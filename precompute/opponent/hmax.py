@@ -17,13 +17,20 @@ from precompute.opponent.transformer import Descriptor, Source, each, luma, one_
 BANDS = 8
 WIDTHS = (4, 8, 12, 16)
 CHANNELS = {"gray": 4, "so": 16, "do": 16}  # with orientations
+DO_SIGMA = 2  # the response to a faint edge
 
 
 class Hmax(Descriptor):
-    """`cells` is gray, so or do. `fit` cuts the prototypes from the training images."""
+    """`cells` is gray, so or do. `fit` cuts the prototypes from the training images.
 
-    def __init__(self, cells: str = "so", prototypes: int = 1000, seed: int = 0, cache: bool = False) -> None:
-        self.cells, self.prototypes, self.seed, self.cache = cells, prototypes, seed, cache
+    DO cells, unlike the others, end without a normalisation, so distances would mostly measure their strength.
+    `relative` adds one to their C1, which the authors' program lacks.
+    """
+
+    def __init__(
+        self, cells: str = "so", prototypes: int = 1000, seed: int = 0, relative: bool = True, cache: bool = False
+    ) -> None:
+        self.cells, self.prototypes, self.seed, self.relative, self.cache = cells, prototypes, seed, relative, cache
 
     @property
     def title(self) -> str:
@@ -58,7 +65,10 @@ class Hmax(Descriptor):
     def _c1(self, source: Source) -> list[Tensor]:
         """C1 does not depend on the prototypes, so all splits share it through the cache."""
         bands = self.kept(f"c1 {self.cells}", source, lambda source: _packed(c1(pixels_of(source), self.cells)))
-        return [torch.tensor(bands[name]) for name in bands.dtype.names or ()]
+        maps = [torch.tensor(bands[name]) for name in bands.dtype.names or ()]
+        if self.cells == "do" and self.relative:
+            return [band / (band.square().mean(0) + DO_SIGMA**2).sqrt() for band in maps]
+        return maps
 
 
 def _packed(bands: list[Tensor]) -> np.ndarray:

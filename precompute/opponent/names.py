@@ -28,6 +28,7 @@ DESCRIPTORS: dict[str, list[Part]] = {
         ]
         for cells in ("so", "do")
     },
+    "do-hmax-absolute": [("hmax", "do", "relative")],
     "resnet18": [("network", "resnet18.tv_in1k", None)],
 }
 CONTOURS = {"tg": "gray texture", "baseline": "brightness, color and texture", "sotg": "opponent texture"}

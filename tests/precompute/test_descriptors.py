@@ -57,6 +57,18 @@ def test_a_prototype_is_at_distance_0_from_its_own_image():
     assert features[0].max() < 0.01 < features[1].min()
 
 
+@pytest.mark.parametrize("relative", [False, True])
+def test_do_hmax_measures_distances_between_normalised_c1_unless_told_not_to(relative):
+    pixels = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
+    bands = direct.c1(as_batch(pixels), "do")
+    if relative:
+        bands = [band / ((band**2).sum(0) / 16 + 4) ** 0.5 for band in bands]
+    groups = [np.random.default_rng(1).random((3, 16, 4, 4), np.float32)]
+    model = Hmax("do", relative=relative)
+    model.prototypes_ = hmax.Prototypes(groups)
+    np.testing.assert_allclose(model.transform([pixels])[0], direct.c2(bands, groups), rtol=1e-3)
+
+
 def test_kernels_take_their_scale_from_training_images_only():
     random = np.random.default_rng(0)
     train, test = random.random((6, 5)), random.random((3, 5))
