@@ -50,8 +50,11 @@
     return h("tr", { key: id }, [first, ...cells].map((value, j) => cell("td", value, j)));
   }
 
-  const Chunk = memo(({ list, start, stop }) =>
-    Array.from({ length: stop - start }, (_, i) => (list.style === "table" ? row : tile)(list, start + i)));
+  // A grid's chunks are blocks of whole rows, which the browser skips while they are out of sight.
+  const Chunk = memo(({ list, start, stop }) => {
+    const items = Array.from({ length: stop - start }, (_, i) => (list.style === "table" ? row : tile)(list, start + i));
+    return list.style === "table" ? items : h("div", { className: `tiles ${list.style}`, style: { "--count": items.length } }, items);
+  });
 
   // Draws one screen at once and the rest in the background; a very long list grows as it is scrolled.
   function Neurons(list) {
@@ -63,20 +66,18 @@
     const end = useRef();
     useEffect(() => {
       if (count === total) return;
-      const grow = () => startTransition(() => setGrown({ of: list.neuron, count: count + CHUNK * 2 }));
+      const grow = () => startTransition(() => setGrown({ of: list.neuron, count: count + CHUNK }));
       const timer = count < ALL_UP_TO && list.style !== "table" && setTimeout(grow, count === FIRST ? 120 : 20);
       const onScroll = () => end.current.getBoundingClientRect().top < innerHeight + 2500 && grow();
       addEventListener("scroll", onScroll);
       return () => (clearTimeout(timer), removeEventListener("scroll", onScroll));
     }, [count, list.neuron]);
-    const chunks = [];
-    for (let from = 0; from < count; from += FIRST) {
-      chunks.push(h(Chunk, { key: from, list: stable, start: from, stop: Math.min(count, from + FIRST) }));
+    const [chunks, step] = [[], ["grid", "table"].includes(list.style) ? CHUNK : count];
+    for (let from = 0; from < count; from += step) {
+      chunks.push(h(Chunk, { key: from, list: stable, start: from, stop: Math.min(count, from + step) }));
     }
-    const body = list.style === "table"
-      ? tableOf([list.first, ...list.columns.map((column) => column.head)], chunks)
-      : h("div", { className: `tiles ${list.style}` }, chunks);
-    return h("div", null, body, h("div", { ref: end }));
+    const body = list.style === "table" ? tableOf([list.first, ...list.columns.map((column) => column.head)], chunks) : chunks;
+    return h("div", { className: `neurons-${list.style}` }, body, h("div", { ref: end }));
   }
 
   const barLink = ({ href, label, style }, key, more, child) =>

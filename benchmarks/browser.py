@@ -22,6 +22,8 @@ UNTIL = """async ([action, condition]) => {
 READY = "document.body.dataset.state == 'ready'"
 SEEN = """[...document.images].every(
     image => image.complete || image.getBoundingClientRect().top > innerHeight)"""
+REPLIES = """performance.getEntriesByType("resource").filter(entry => entry.name.includes("update-component"))
+    .reduce((sum, entry) => sum + entry.duration / 1000, 0)"""
 SCROLL = """async () => {
     const frames = [];
     for (let last = await new Promise(requestAnimationFrame); frames.length < 400; ) {
@@ -116,5 +118,12 @@ def _probes(page: Page, atlas: Atlas, forward: float, trip: float) -> None:
         time.sleep(0.5)
         first = go(page, view.but(probe="hue"), "document.querySelector('#more .js-line')")
         report(f"first curve of hue rotation, {view.layer}", first, forward, "F")
-    go(page, cached.but(probe=None))
-    report("cached probe", go(page, cached), trip, "trips")
+    drawn, replies = [], []
+    for _ in range(REPEATS):
+        go(page, cached.but(probe=None))
+        time.sleep(0.4)
+        page.evaluate("performance.clearResourceTimings()")
+        drawn.append(go(page, cached))
+        replies.append(page.evaluate(REPLIES))
+    report("cached probe, the server's reply", statistics.median(replies), trip, "trips")
+    report("cached probe, drawn", statistics.median(drawn), trip, "trips")
