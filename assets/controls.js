@@ -60,7 +60,7 @@
       h("div", { className: "track" },
         h("div", null, gaps.map(([a, b], i) => h("span", { key: i, style: { left: percent(a), right: `calc(100% - ${percent(b)})` } }))),
         handle(0, "from"), handle(1, "to")),
-      circular && h("small", null, "Cross the handles to pass through 0°."));
+      circular && h("small", null, "Cross the handles to pass 0°."));
   }
 
   function Jump({ link, layers, layer }) {

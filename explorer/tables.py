@@ -28,11 +28,17 @@ def class_cells(counts: pd.DataFrame, view: View | None = None) -> Cells:
     return ["Layer", *(_linked(title, view, classes=(kind,)) for kind, title in CLASSES.items())], rows
 
 
-def axis_cells(axes: pd.DataFrame, view: View | None = None) -> Cells:
+def main_axes(axes: pd.DataFrame) -> list[str]:
+    """Those that get a column: opponent axes first, then the largest."""
+    sizes = axes.get("neurons", pd.Series(2, axes.index))
+    counts = pd.DataFrame({"opponent": sizes * ((axes.deviation < OPPONENT_DEVIATION) & (sizes > 1)), "all": sizes})
+    return counts.groupby(axes.axis, sort=False).sum().nlargest(AXIS_COLUMNS, [*counts]).index.tolist()
+
+
+def axis_cells(axes: pd.DataFrame, view: View | None = None, names: list[str] | None = None) -> Cells:
     """Table 2, with a row for each layer that has axes. One neuron alone is not marked as an axis."""
-    sizes = axes.get("neurons", pd.Series(1, axes.index))
-    names = sizes.groupby(axes.axis, sort=False).sum().nlargest(AXIS_COLUMNS).index.tolist()
-    others = ["Others"] * (axes.axis.nunique() > len(names))
+    names = names or main_axes(axes)
+    others = ["Others"] * (not axes.axis.isin(names).all())
     rows = []
     for layer, own in axes.groupby("layer", sort=False):
         cells: dict[str, Any] = dict.fromkeys(names + others, "")

@@ -11,7 +11,6 @@ from explorer.figures.style import (
     INK,
     LIGHT,
     MID,
-    PAPER,
     Figure,
     apart,
     figure,
@@ -25,6 +24,7 @@ from explorer.figures.style import (
 from precompute.population.classes import OPPONENT_DEVIATION
 
 MOST_THUMBNAILS = 700
+NAME_GAP = 15  # degrees
 HIDDEN_AXIS = {"visible": False, "constrain": "domain"}
 
 
@@ -113,13 +113,19 @@ def opponency_scatter(neurons: pd.DataFrame, pairs: pd.DataFrame, axes: pd.DataF
         fillcolor="rgba(128,128,128,0.16)",
     )
     shown = axes.loc[[len(members) > 1 and pairs.index.isin(members).any() for members in axes.members]]
+    shown = shown.sort_values("hue2", ascending=False)
     rim = {"symbol": "circle-open", "size": 34, "color": MID, "line": {"width": 1.5}}
     clusters = line(shown.hue1, shown.hue2, mode="markers", marker=rim)
+    # Names stand beyond the diagonal, where no dot can lie, and far enough apart to be read.
+    gaps = NAME_GAP * np.arange(len(shown))
+    heights = np.minimum.accumulate(shown.hue2.to_numpy() + gaps) - gaps
+    ends = np.maximum(heights, shown.hue2) + NAME_GAP
+    leaders = line(
+        apart(np.c_[shown.hue1, shown.hue2, ends]), apart(np.c_[shown.hue2, shown.hue2, heights]), MID, 0.6, "dot"
+    )
     names = [
-        label(
-            axis.hue1, axis.hue2, axis.axis, xanchor="left", xshift=19, font={"color": INK}, bgcolor=PAPER, opacity=0.85
-        )
-        for axis in shown.itertuples()
+        label(min(x, 364), y, name, xanchor="left", font={"color": INK})
+        for x, y, name in zip(ends, heights, shown.axis, strict=True)
     ]
     dots = points(neurons, pairs, color=hue_colors(pairs.x), size=13, line={"color": hue_colors(pairs.y), "width": 4})
     return figure(
@@ -129,6 +135,7 @@ def opponency_scatter(neurons: pd.DataFrame, pairs: pd.DataFrame, axes: pd.DataF
             band,
             line([0, 180], [180, 360], INK, 1.2, "dash"),
             line([0, 360], [0, 360], LIGHT, 1),
+            leaders,
             clusters,
             dots,
         ],
@@ -136,10 +143,11 @@ def opponency_scatter(neurons: pd.DataFrame, pairs: pd.DataFrame, axes: pd.DataF
         xaxis=hue_axis("smaller hue (dot centre)", range=[-12, 364], constrain="domain"),
         yaxis=hue_axis("larger hue (dot rim)", range=[-12, 364], scaleanchor="x", constrain="domain"),
         barmode="overlay",
+        margin={"l": 56, "r": 90, "t": 34, "b": 48},
         annotations=[
             *names,
             label(95, 314, f"perfect opponency ± {near}°", textangle=-45),
-            label(258, 246, "equal hues", textangle=-45, font={"color": MID}),
+            label(32, 18, "equal hues", textangle=-45, font={"color": MID}),
         ],
     )
 

@@ -63,7 +63,12 @@ def frequency_axis(frequencies: Iterable[float]) -> dict:
 
 def layer_axis(names: Sequence[str], **more: Any) -> dict:
     """Layers at 0, 1, 2..., so that a name such as '3' is never taken for a number."""
-    return axis(tickvals=[*range(len(names))], ticktext=[*map(plain, names)], showgrid=False, **more)
+    ticks: dict[str, Any] = {
+        "tickvals": [*range(len(names))],
+        "ticktext": [*map(plain, names)],
+        "autotickangles": [0, -45, -90],
+    }
+    return axis(**ticks | more, showgrid=False, ticklabeloverflow="allow")
 
 
 def line(x: Any, y: Any, tone: str = INK, width: float = 2, dash: str = "solid", **more: Any) -> dict:

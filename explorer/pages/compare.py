@@ -13,7 +13,7 @@ from explorer.frame import Page
 from explorer.library import Library
 from explorer.live import Live
 from explorer.selection import in_arc
-from explorer.tables import axis_cells
+from explorer.tables import axis_cells, main_axes
 from explorer.view import View
 from explorer.widgets import Widget, card, download_links, dropdown, empty, graph, table
 from explorer.wording import describe_atlas, with_links
@@ -57,9 +57,9 @@ def page(atlas: Atlas, view: View, live: Live) -> Page:
     return Page(
         "Compare",
         head=head,
-        main=_overall(atlas, other),
-        tools=_rings(atlas, other, view),
-        more=_neurons(atlas, other, view, live.library),
+        main=_shares(atlas, other),
+        tools=_neurons(atlas, other, view, live.library),
+        more=[_rings(atlas, other, view), _axes(atlas, other)],
     )
 
 
@@ -75,7 +75,7 @@ def changes(atlas: Atlas, view: View, library: Library) -> pd.DataFrame:
     return neurons.sort_values("hue_change" if view.sort else "alpha_change", key=abs, ascending=False)
 
 
-def _overall(*atlases: Atlas) -> list[Any]:
+def _shares(*atlases: Atlas) -> html.Section:
     shares = {
         f"{letter}: {atlas.name}": class_shares(class_counts(atlas.neurons))
         for letter, atlas in zip("AB", atlases, strict=True)
@@ -87,15 +87,18 @@ def _overall(*atlases: Atlas) -> list[Any]:
     about = f"A is {describe_atlas(atlases[0])}. B is {describe_atlas(atlases[1])}."
     if len({(atlas.manifest["fingerprints"]["images"], atlas.settings["top"]) for atlas in atlases}) > 1:
         about += " Their images or their number of top patches differ, which alone changes α."
-    axes = []
-    for name, atlas in zip(shares, atlases, strict=True):
-        found = axis_table(atlas)
-        cells = table(*axis_cells(found, View(atlas=atlas.name))) if len(found) else html.P("No double color neurons.")
-        axes += [html.H3(name), cells]
-    return [
-        card("Class shares by depth", html.Div(figures, className="columns"), about=about),
-        card("Emergent axes", *axes, about="Deviation from opponency and number of neurons. Opponent axes are bold."),
-    ]
+    return card("Class shares by depth", html.Div(figures, className="columns"), about=about)
+
+
+def _axes(*atlases: Atlas) -> html.Section:
+    tables, parts = [axis_table(atlas) for atlas in atlases], []
+    names = main_axes(pd.concat(tables, ignore_index=True))
+    for letter, atlas, axes in zip("AB", atlases, tables, strict=True):
+        cells = table(*axis_cells(axes, View(atlas=atlas.name), names))
+        parts += [html.H3(f"{letter}: {atlas.name}"), cells if len(axes) else html.P("No double color neurons.")]
+    return card(
+        "Emergent axes", *parts, about="Deviation from opponency and number of neurons. Opponent axes are bold."
+    )
 
 
 def _rings(atlas: Atlas, other: Atlas, view: View) -> html.Section:

@@ -37,13 +37,15 @@ def _dataset(name: str, results: list[dict[str, Any]], view: View) -> html.Secti
     def row(key: str, result: dict[str, Any]) -> list[Any]:
         scale, digits = (1, 3) if result["metric"] == "F" else (100, 1)
         paper, spread = paper_score(name, result["descriptor"]), result.get("spread")
+        precision = result.get("average_precision") if result["metric"] == "F" else None
+        note = f"AP {precision:.3f}" if precision else spread and f"± {scale * spread:.1f}"
         return [
             {
                 "text": result["descriptor"],
                 "href": view.but(result=key).url,
                 "style": "link" + " strong" * (result is shown),
             },
-            {"text": f"{scale * result['score']:.{digits}f}", "note": spread and f"± {scale * spread:.1f}"},
+            {"text": f"{scale * result['score']:.{digits}f}", "note": note},
             "" if paper is None else f"{scale * paper:.3g}",
             "" if paper is None else f"{scale * (result['score'] - paper):+.{digits}f}",
         ]

@@ -10,7 +10,7 @@ from explorer.findings import Finding, findings, layer_figures, sheets
 from explorer.frame import Page
 from explorer.live import Live
 from explorer.view import View
-from explorer.widgets import card, download_links, dropdown, graph, neuron_list, table, tabs
+from explorer.widgets import card, download_links, dropdown, empty, graph, neuron_list, table, tabs
 from explorer.wording import describe_atlas
 from precompute.atlas.reading import Atlas
 from precompute.population import paper
@@ -75,7 +75,11 @@ def _against_paper(atlas: Atlas) -> html.Section:
 
 def _layer(atlas: Atlas, view: View) -> html.Section:
     layer = view.layer or next(iter(atlas.geometry))
-    figures = [graph(figure, name, f"{name} of {layer}") for name, figure in layer_figures(atlas, layer).items()]
+    figures: list[Any] = [
+        graph(figure, name, f"{name} of {layer}") for name, figure in layer_figures(atlas, layer).items()
+    ]
+    if len(figures) == 1:
+        figures.append(empty("No axes", f"{layer} has no double color neurons."))
     groups = [
         part
         for title, group in sheets(atlas, layer)

@@ -2,6 +2,7 @@
 
 from io import BytesIO
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import pytest
@@ -10,8 +11,10 @@ from playwright.sync_api import expect
 import precompute
 from benchmarks.harness import settled
 from explorer import report
+from explorer.figures.neurons import opponency_scatter
 from explorer.findings import findings, layer_figures
 from explorer.pages import PAGES, browse, probes
+from explorer.selection import hue_pairs
 from explorer.tables import axis_cells
 from precompute.population.axes import emergent_axes
 from tests import nets
@@ -44,6 +47,25 @@ def test_axes_where_only_some_layers_have_any():
     assert (header, layer, cell["text"], cell["note"]) == (["Layer", "Blue–yellow"], "b", "0°", "×1")
 
 
+def test_an_opponent_axis_gets_a_column_before_larger_ones_that_are_not():
+    axes = pd.DataFrame(
+        {"layer": "a", "axis": [*"ABCDEFGHI"], "neurons": range(10, 1, -1), "deviation": [90] * 8 + [5]}
+    )
+    header, (row,) = axis_cells(axes)
+    assert header == ["Layer", *"IABCDEFG", "Others"]
+    assert (row[1]["style"], row[-1]["text"]) == ("strong", "h 90° ×3")
+
+
+def test_names_of_axes_cover_no_dot_and_not_each_other():
+    hues = np.repeat([(30.0, 225), (100, 226), (170, 224), (20, 120)], 3, axis=0)
+    neurons = pd.DataFrame(hues, columns=["hue1", "hue2"]).assign(color_type="double", link="", picture="", caption="")
+    axes = emergent_axes(neurons)
+    labels = opponency_scatter(neurons, hue_pairs(neurons), axes)["layout"]["annotations"]
+    names = [label for label in labels if label["text"] in {*axes.axis}]
+    assert len(names) == len(axes) >= 3 and all(name["x"] > name["y"] for name in names)
+    assert np.diff(sorted(name["y"] for name in names)).min() > 12
+
+
 def test_findings_page(visit, retuned):
     page = click(visit("/findings?atlas=retuned"), "Beside the paper")
     for text in ("Blue–yellow", "Blue–brown", "best 9 of 156 images", "1.2 million", "Single color, by hue (1)"):
@@ -69,7 +91,7 @@ def test_the_report_stands_alone_and_never_overwrites_other_files(browser, retun
 def test_compare_page(visit, retuned, client):
     page = click(click(visit("/?atlas=planted"), "Compare"), "retuned")
     page.get_by_label("Sort").select_option("Change in hue")
-    first = settled(page).locator("#more tbody tr").first
+    first = settled(page).locator("#tools tbody tr").first
     expect(first).to_contain_text("cells:1")
     expect(first).to_contain_text("90°")
     first.get_by_role("link").last.click()

@@ -52,7 +52,15 @@ def test_descriptors_page(visit, data):
     for result in (
         soccer | {"descriptor": "so-sift", "accuracy": 0.75},
         soccer | {"descriptor": "do-sift", "accuracy": 0.5},
-        {"dataset": "bsds500", "images": 4, "metric": "F", "descriptor": "tg", "f": 0.6, "curves": curves},
+        {
+            "dataset": "bsds500",
+            "images": 4,
+            "metric": "F",
+            "descriptor": "tg",
+            "f": 0.6,
+            "average_precision": 0.5,
+            "curves": curves,
+        },
     ):
         results.store(data / "descriptors", result)
     page.reload()
@@ -60,3 +68,4 @@ def test_descriptors_page(visit, data):
     expect(click(settled(page), "do-sift").locator("h3").last).to_contain_text("do-sift")
     expect(page.locator(".js-plotly-plot")).to_have_count(2)
     expect(page.locator(".ytick", has_text="<b>a")).to_be_visible()
+    expect(page.locator("tr", has_text="tg")).to_contain_text("0.600AP 0.500")
