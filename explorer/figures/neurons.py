@@ -147,7 +147,7 @@ def opponency_scatter(neurons: pd.DataFrame, pairs: pd.DataFrame, axes: pd.DataF
         annotations=[
             *names,
             label(95, 314, f"perfect opponency ± {near}°", textangle=-45),
-            label(32, 18, "equal hues", textangle=-45, font={"color": MID}),
+            label(50, 34, "equal hues", textangle=-45, font={"color": MID}),
         ],
     )
 
