@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 from precompute.settings import DEFAULT_MODEL
 
-PARTS = ("atlas", "stages", "indices", "probes", "browser", "users", "scale", "cluster", "opponent")
+PARTS = ("atlas", "stages", "indices", "probes", "browser", "users", "scale", "cluster", "opponent", "describe")
 
 
 def main() -> None:
@@ -42,6 +42,8 @@ def main() -> None:
                     on_atlas(precompute.build(model, images, max_images=options.count, out=out, quiet=True))
         if "opponent" in parts:
             opponent.run()
+        if "describe" in parts:
+            opponent.describe(images)
 
 
 if __name__ == "__main__":

@@ -20,11 +20,11 @@ from precompute.progress import Reporter
 from precompute.settings import INDICES, PRECISIONS
 
 
-def command(*arguments: object) -> tuple[float, float]:
-    """Seconds and peak gigabytes of a whole `python -m precompute` process."""
+def command(*arguments: object, module: str = "precompute") -> tuple[float, float]:
+    """Seconds and peak gigabytes of a whole `python -m` process."""
     with TemporaryDirectory() as home:
         environment, start, peak = os.environ | {"NEURON_EXPLORER_HOME": home}, time.perf_counter(), 0
-        words = [sys.executable, "-m", "precompute", *map(str, arguments)]
+        words = [sys.executable, "-m", module, *map(str, arguments)]
         process = psutil.Popen(words, env=environment, cwd=ROOT, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         while process.poll() is None:
             with suppress(psutil.Error):

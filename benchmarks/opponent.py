@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import numpy as np
@@ -10,7 +12,9 @@ from PIL import Image
 from skimage.data import astronaut
 
 from benchmarks import direct
+from benchmarks.atlas import command
 from benchmarks.baseline import report, seconds
+from precompute.images.listing import list_images
 from precompute.opponent import contours, double_opponent, gist, halfdiscs, hmax, sift, single_opponent
 from precompute.opponent.cells import as_batch
 from precompute.opponent.prototypes import Prototypes
@@ -20,6 +24,20 @@ def _compare(what: str, ours: Callable[[], object], baseline: Callable[[], objec
     """In turns, after one run each, so that both meet the same machine."""
     times = np.median([(seconds(ours), seconds(baseline)) for _ in range(repeats + 1)][1:], axis=0)
     report(what, times[0], times[1], "of direct", f"{times[1] / times[0]:.1f}× as fast")
+
+
+def describe(images: Path) -> None:
+    """The whole command, on some images and on ten times as many."""
+    root, listed = list_images(str(images))
+    for name in ("sodo-sift", "so-hmax", "so-gist"):
+        runs = []
+        for count in (30, 300):
+            with TemporaryDirectory() as folder:
+                (f"{root}/" + listed.path[:count]).to_csv(paths := f"{folder}/list.csv", index=False)
+                options = ["--images", paths, "--descriptor", name, "--out", f"{folder}/features.parquet"]
+                runs.append(command("describe", *options, module="precompute.opponent"))
+        (short, low), (long, high) = runs
+        report(f"describe {name}, 300 images", long, short, "of 30 images", f"{high:.2f} GB, against {low:.2f}")
 
 
 @torch.inference_mode()

@@ -41,7 +41,7 @@ def load_dataset(images: str, splits: Path | None, train_per_class: int | None =
             raise InputError(f"{path} has no label. Put each image in a folder named for its class.")
         counts = table.label[split["train"]].value_counts().reindex(table.label[used].unique(), fill_value=0)
         if len(counts) < 2:
-            raise InputError("Classifying needs at least two classes, each in its own folder.")
+            raise InputError(f"Split {number} has only one class. Classifying needs at least two, each in its folder.")
         if counts.min() < FEWEST_TRAINING:
             raise InputError(
                 f"Class '{counts.idxmin()}' has {counts.min()} training images in split {number}. "
@@ -82,10 +82,10 @@ def _read_splits(file: Path, root: Path, paths: pd.Series) -> dict[str, dict[str
     roles: dict[str, dict[int, str]] = {}
     for line, row in rows.items():
         split, role, path = row[names.index("split")], row[names.index("role")].lower(), row[column]
-        if role not in ROLES or not split:
-            raise InputError(
-                f"{file}, line {line}: each row needs a split and a role of train, val or test, not '{role}'."
-            )
+        if role not in ROLES:
+            raise InputError(f"{file}, line {line}: each row needs a role of train, val or test, not '{role}'.")
+        if not split:
+            raise InputError(f"{file}, line {line}: the split is empty. Give its number or name.")
         if (number := numbers.get(os.path.normpath(root / path.replace("\\", "/")))) is None:
             raise InputError(f"{file}, line {line}: there is no image '{path}' in {root}. Fix or remove the row.")
         if roles.setdefault(split.removesuffix(".0"), {}).setdefault(number, role) != role:

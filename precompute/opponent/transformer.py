@@ -4,6 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
+from copy import deepcopy
 from io import BytesIO
 from pathlib import Path
 from typing import Any, Self
@@ -80,7 +81,7 @@ def each(work: Callable[[Any], Any], items: Sequence[Any], title: str) -> Iterat
         for start in range(0, len(items), BLOCK):
             for result in pool.map(torch.inference_mode()(work), items[start : start + BLOCK]):
                 advance()
-                yield result
+                yield deepcopy(result)  # left in a worker's heap, each small result would pin megabytes around it
 
 
 def pixels_of(source: Source, square: int | None = None) -> Tensor:
