@@ -40,23 +40,18 @@ class Hmax(Descriptor):
         one_of("cells", self.cells, [*CHANNELS])
         random, images = np.random.RandomState(self.seed), list(X)
         owners, places = random.randint(len(images), size=self.prototypes), random.rand(self.prototypes, 2)
-        widths = np.resize(WIDTHS, self.prototypes)
+        counts = np.bincount(np.arange(self.prototypes) % len(WIDTHS))
+        groups = [np.empty((n, CHANNELS[self.cells], w, w), np.float32) for n, w in zip(counts, WIDTHS, strict=False)]
 
-        def cut(image: int) -> dict[int, np.ndarray]:
-            band, found = self._c1(images[image])[0].numpy(), {}
-            for i in np.flatnonzero(owners == image).tolist():
-                y, x = (places[i] * (np.array(band.shape[1:]) - widths[i] + 1)).astype(int)
-                found[i] = band[:, y : y + widths[i], x : x + widths[i]].copy()
-            return found
+        def cut(image: int) -> None:
+            band = self._c1(images[image])[0].numpy()
+            for i in np.flatnonzero(owners == image):
+                row, group = divmod(i, len(WIDTHS))
+                y, x = (places[i] * (np.array(band.shape[1:]) - WIDTHS[group] + 1)).astype(int)
+                groups[group][row] = band[:, y : y + WIDTHS[group], x : x + WIDTHS[group]]
 
-        cuts = {
-            i: patch
-            for found in each(cut, np.unique(owners).tolist(), f"{self.title} prototypes")
-            for i, patch in found.items()
-        }
-        self.prototypes_ = Prototypes(
-            [np.array([cuts[i] for i in np.flatnonzero(widths == w)]) for w in np.unique(widths)]
-        )
+        list(each(cut, np.unique(owners).tolist(), f"{self.title} prototypes"))
+        self.prototypes_ = Prototypes(groups)
         return self
 
     def describe(self, source: Source) -> np.ndarray:
