@@ -52,8 +52,7 @@ class Engine:
         return torch.from_numpy(np.stack(images)).to(self.network.device)
 
     def batch_size(self, side: int) -> int:
-        """Few enough squares to stay in a processor's cache; enough to fill a GPU."""
-        return max(1, (4 if self.network.device.type == "cpu" else 64) * 224**2 // side**2)
+        return max(1, self.network.batch_pixels // side**2)
 
     def _group(
         self, sources: Tensor, places: np.ndarray, rows: dict[str, np.ndarray], edits: Sequence[Edit]

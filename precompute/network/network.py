@@ -18,6 +18,7 @@ from precompute.network.taps import Tap, TappedModel, trial_pixels
 from precompute.network.window import Window
 
 TOLERANCES = {"float32": 2e-5, "bfloat16": 0.1}  # of a layer's largest output
+BATCH_VALUES = 6_500_000
 
 
 class Network:
@@ -65,6 +66,16 @@ class Network:
             if name not in self._windows:
                 self._windows[name] = self._checked_window(name)
             return self._windows[name]
+
+    @cached_property
+    def batch_pixels(self) -> int:
+        """Enough to fill a GPU. On a CPU, few enough that the largest tensor is cached and its memory reused."""
+        if self.device.type != "cpu":
+            return 64 * 224**2
+        if not self._tape:
+            return 4 * 224**2
+        largest = max(node.meta["shape"].numel() for node in self._tape.graph.nodes)
+        return min(8 * 224**2, BATCH_VALUES * self.size**2 // largest)
 
     def signature(self, name: str) -> list[float]:
         """A few numbers that tell two models apart even where their weights are the same."""
