@@ -31,12 +31,12 @@ def class_cells(counts: pd.DataFrame, view: View | None = None) -> Cells:
 def main_axes(axes: pd.DataFrame) -> list[str]:
     """Those that get a column: opponent axes first, then the largest."""
     sizes = axes.get("neurons", pd.Series(2, axes.index))
-    counts = pd.DataFrame({"opponent": sizes * ((axes.deviation < OPPONENT_DEVIATION) & (sizes > 1)), "all": sizes})
+    counts = pd.DataFrame({"opponent": sizes * _is_opponent(axes.deviation, sizes), "all": sizes})
     return counts.groupby(axes.axis, sort=False).sum().nlargest(AXIS_COLUMNS, [*counts]).index.tolist()
 
 
 def axis_cells(axes: pd.DataFrame, view: View | None = None, names: list[str] | None = None) -> Cells:
-    """Table 2, with a row for each layer that has axes. One neuron alone is not marked as an axis."""
+    """Table 2, with a row for each layer that has axes."""
     names = names or main_axes(axes)
     others = ["Others"] * (not axes.axis.isin(names).all())
     rows = []
@@ -51,7 +51,7 @@ def axis_cells(axes: pd.DataFrame, view: View | None = None, names: list[str] | 
                 continue
             cells[axis["axis"]] = _linked(f"{axis['deviation']:.0f}°", view, layer=layer, view="scatter") | {
                 "note": count and f"×{count}",
-                "style": "strong" if axis["deviation"] < OPPONENT_DEVIATION and count != 1 else None,
+                "style": "strong" if _is_opponent(axis["deviation"], count) else None,
             }
         rows.append(
             [layer, *(cell if isinstance(cell, dict) else {"text": cell, "style": "aside"} for cell in cells.values())]
@@ -66,6 +66,11 @@ def plain_cells(table: pd.DataFrame) -> Cells:
     return [name.capitalize() if len(name) > 1 else name for name in table], [
         [*map(text, row)] for row in table.itertuples(index=False)
     ]
+
+
+def _is_opponent(deviation: Any, neurons: Any) -> Any:
+    """Of one axis or of a column of them. One neuron alone is not marked as an axis."""
+    return (deviation < OPPONENT_DEVIATION) & (neurons != 1)
 
 
 def _linked(text: str, origin: View | None, **filters: Any) -> dict[str, Any]:

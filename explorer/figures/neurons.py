@@ -119,7 +119,7 @@ def opponency_scatter(neurons: pd.DataFrame, pairs: pd.DataFrame, axes: pd.DataF
     # Names stand beyond the diagonal, where no dot can lie, and far enough apart to be read.
     gaps = NAME_GAP * np.arange(len(shown))
     heights = np.minimum.accumulate(shown.hue2.to_numpy() + gaps) - gaps
-    ends = np.maximum(heights, shown.hue2) + NAME_GAP
+    ends = shown.hue2 + NAME_GAP
     leaders = line(
         apart(np.c_[shown.hue1, shown.hue2, ends]), apart(np.c_[shown.hue2, shown.hue2, heights]), MID, 0.6, "dot"
     )

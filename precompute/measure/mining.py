@@ -22,7 +22,7 @@ CONSTANT_SHARE = 1e-5  # a neuron whose mean is this near its best never varies
 def mine(engine: Engine, images: ImageSet, keep: bool, top: int) -> Tables:
     """Every neuron's `top` images and its strongest place in each, with what else is learnt from reading the images.
 
-    `top` holds equally many rows for each neuron, one neuron after another through the layers.
+    The table "top" holds equally many rows for each neuron, one neuron after another through the layers.
     """
     files: list[tuple[int, str | None, str | None]] = []
     pixels = {}
