@@ -13,8 +13,7 @@ from unittest.mock import patch
 
 import psutil
 
-from benchmarks.baseline import forward_seconds, report
-from benchmarks.harness import ROOT
+from benchmarks.baseline import ROOT, forward_seconds, report
 from precompute import build, open_atlas
 from precompute.execution.progress import Reporter
 from precompute.pipeline.settings import PRECISIONS

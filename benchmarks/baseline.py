@@ -4,6 +4,9 @@ import statistics
 import time
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
 
 
 @cache

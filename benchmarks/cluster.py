@@ -14,8 +14,7 @@ from unittest.mock import patch
 import distributed
 
 import precompute
-from benchmarks.baseline import report, seconds
-from benchmarks.harness import ROOT
+from benchmarks.baseline import ROOT, report, seconds
 
 
 @contextmanager

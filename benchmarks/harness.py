@@ -15,9 +15,8 @@ from typing import Any
 import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
 
+from benchmarks.baseline import ROOT
 from explorer.components.frame import SLOTS
-
-ROOT = Path(__file__).parent.parent
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import pytest
 
 import explorer
 import precompute
-from benchmarks.harness import ROOT
+from benchmarks.baseline import ROOT
 from explorer import cli as app
 from explorer import publish, report
 from explorer.pages import PAGES, probes

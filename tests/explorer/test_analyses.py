@@ -14,7 +14,8 @@ from playwright.sync_api import expect
 from plotly.io.json import to_json_plotly
 
 import precompute
-from benchmarks.harness import ROOT, settled
+from benchmarks.baseline import ROOT
+from benchmarks.harness import settled
 from explorer.components.findings import findings, layer_figures, profile
 from explorer.components.tables import axis_cells
 from explorer.components.wording import alpha_text

@@ -13,7 +13,8 @@ from PIL import Image
 from playwright.sync_api import expect
 
 import precompute
-from benchmarks.harness import ROOT, settled
+from benchmarks.baseline import ROOT
+from benchmarks.harness import settled
 from explorer.pages.panels import PANELS
 from explorer.services import live, networks, results, thumbnails
 from explorer.services.subject import Subject

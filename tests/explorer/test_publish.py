@@ -22,7 +22,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 import precompute
-from benchmarks.harness import ROOT
+from benchmarks.baseline import ROOT
 from explorer import publish, report
 from explorer.components import findings
 from explorer.components.finding import Finding

@@ -12,7 +12,8 @@ from playwright.sync_api import expect
 from werkzeug.serving import make_server
 
 import precompute
-from benchmarks.harness import ROOT, settled
+from benchmarks.baseline import ROOT
+from benchmarks.harness import settled
 from precompute.network.clip_files import REPOSITORY
 from tests import clips
 from tests.clips import BLUE, GREEN, RED, YELLOW

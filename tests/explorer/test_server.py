@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 
 import precompute
-from benchmarks.harness import ROOT
+from benchmarks.baseline import ROOT
 from benchmarks.users import simulate
 from explorer.services import live, networks
 from precompute.files import byte_cache

@@ -17,7 +17,8 @@ import pytest
 from playwright.sync_api import expect
 
 import explorer
-from benchmarks.harness import ROOT, settled
+from benchmarks.baseline import ROOT
+from benchmarks.harness import settled
 from precompute.errors import InputError
 from tests.explorer.conftest import Client, program
 from tests.explorer.test_browser import click, tick

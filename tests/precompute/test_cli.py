@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from benchmarks.harness import ROOT
+from benchmarks.baseline import ROOT
 from precompute.cli import main
 from tests import nets
 

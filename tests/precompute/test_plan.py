@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import precompute
-from benchmarks.harness import ROOT
+from benchmarks.baseline import ROOT
 from precompute import InputError
 from precompute.measurements import measurements
 from precompute.measurements.declaration import NEURONS, Option
