@@ -16,6 +16,7 @@ from torch.fx.node import map_aggregate, map_arg
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
+from precompute.network import winograd
 from precompute.network.taps import Tap, TappedModel, Visit
 
 # These are recorded with every argument by name.
@@ -103,6 +104,8 @@ class Tape:
                 node.args, node.kwargs = map_aggregate((node.args, node.kwargs), cast)
                 if emulate:
                     node.meta["call"] = partial(_through_float32, node.target)
+                elif node.target is F.conv2d and winograd.suits(node.kwargs):
+                    node.meta["call"] = winograd.Winograd(cast(node.kwargs["weight"]))
                 users = [*node.users]
                 if len(users) == 1 and users[0].target in RELUS and node not in self.outputs.values():
                     users[0].target, users[0].args, users[0].kwargs = torch.relu_, (node,), {}
