@@ -7,6 +7,7 @@ import sys
 import tracemalloc
 import warnings
 import zlib
+from contextlib import suppress
 from io import BytesIO
 
 import numpy as np
@@ -263,7 +264,7 @@ assert Image.DecompressionBombWarning not in [rule[2] for rule in warnings.filte
 @pytest.mark.parametrize("format", [name for name in decoding.FORMATS if name not in ("PSD", "SUN")])
 def test_a_damaged_file_gives_a_picture_or_a_reason(format):
     whole, chance, refused = saved(Image.fromarray(noise(16, 16)), format), random.Random(0), 0
-    for length in [12, *(chance.choice([len(whole), chance.randrange(1, len(whole))]) for _ in range(20))]:
+    for length in [chance.choice([len(whole), chance.randrange(1, len(whole))]) for _ in range(20)]:
         data = bytearray(whole[:length])
         data[chance.randrange(min(len(data), 300))] ^= 1 << chance.randrange(3)
         try:
@@ -271,3 +272,6 @@ def test_a_damaged_file_gives_a_picture_or_a_reason(format):
         except InputError:
             refused += 1
     assert refused
+    for length in range(1, len(whole), 7):  # a cut file is never filled in
+        with suppress(InputError):
+            np.testing.assert_array_equal(decode(whole[:length]), decode(whole))
