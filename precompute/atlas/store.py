@@ -63,13 +63,15 @@ class Store:
             rows = migration.tables[table](rows) if table in migration.tables else rows
         return rows
 
-    def is_damaged(self, table: str, layer: str | None = None) -> bool:
-        try:
-            if (name := part_name(table, layer)) in self.manifest["files"]:
+    def damaged(self) -> set[str]:
+        """The files that are missing, or not as they were written."""
+        names = set()
+        for name in self.manifest["files"]:
+            try:
                 self._checked(name)
-        except InputError:
-            return True
-        return False
+            except InputError:
+                names.add(name)
+        return names
 
     def _checked(self, name: str) -> bytes:
         """Format 1 kept no digests, so its files are known only by the state of the folder."""

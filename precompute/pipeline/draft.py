@@ -26,7 +26,8 @@ class Draft:
         self.manifest: dict[str, Any] = before | manifest | {"measured": self.measured}
         self.manifest["fingerprints"] = before["fingerprints"] | manifest.get("fingerprints", {})
         parts = [part for table in tables().values() for part in _parts(table, [*self.measured])]
-        self.damaged = [part for part in parts if stored and stored.is_damaged(*part)]
+        lost = stored.damaged() if stored else set()
+        self.damaged = [part for part in parts if part_name(*part) in lost]
         self.changed = {part: _empty(part[0]) for part in self.damaged}
         for table, layer in self.damaged:
             self.owe([writer.name for writer in writers(table)], [layer] if layer else self.measured)

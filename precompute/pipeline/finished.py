@@ -9,7 +9,6 @@ from precompute.atlas.store import Store, is_atlas
 from precompute.files import byte_cache, code_digest, digest
 from precompute.images.intake import Intake
 from precompute.network.spec import HUBS, model_file
-from precompute.pipeline.draft import Draft
 from precompute.pipeline.settings import Settings
 
 
@@ -25,7 +24,7 @@ def is_finished(settings: Settings, intake: Intake, folder: Path, libraries: dic
     key = _key(settings, intake, stored := Store(folder), libraries)
     if not key or key not in byte_cache("finished"):
         return False
-    return not Draft(folder, {}, stored, []).damaged and not image_difference(stored, intake)
+    return not stored.damaged() and not image_difference(stored, intake)
 
 
 def _key(settings: Settings, intake: Intake, stored: Store, libraries: dict[str, str]) -> str | None:
