@@ -26,7 +26,12 @@ _private: Path | None = None
 
 def home() -> Path:
     """Where caches and the built-in sample live. Nothing here travels with an atlas."""
-    return Path(os.environ.get("NEURON_EXPLORER_HOME") or platformdirs.user_cache_dir("neuron-explorer"))
+    return Path(os.environ.get("NEURON_EXPLORER_HOME") or _default_home())
+
+
+@cache
+def _default_home() -> str:
+    return platformdirs.user_cache_dir("neuron-explorer")
 
 
 def byte_cache(name: str) -> ByteCache:

@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
 from joblib.externals.loky import ProcessPoolExecutor
+
+from precompute.execution.startup import tune_process
 
 IDLE_SECONDS = 60  # after which a process ends by itself, as it must if its parent was killed
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
@@ -15,12 +17,22 @@ ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_
 @contextmanager
 def process_pool(count: int) -> Iterator[Executor]:
     """Unlike the standard library's, loky's processes neither fork nor run the caller's script again."""
-    pool = ProcessPoolExecutor(count, timeout=IDLE_SECONDS, env=ONE_THREAD)
+    pool = ProcessPoolExecutor(count, timeout=IDLE_SECONDS, initializer=tune_process, env=ONE_THREAD)
     try:
         pool.submit(os.getpid)  # starts them
         yield pool
     finally:
         pool.shutdown(kill_workers=True)
+
+
+@contextmanager
+def thread_pool(count: int) -> Iterator[Executor]:
+    """In their place, where they would not pay."""
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def without_resident(resident: object, *shard: Any, task: Callable[..., Any]) -> Any:

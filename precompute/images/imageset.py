@@ -50,16 +50,19 @@ class ImageSet:
     def shard(self, number: int, count: int) -> "ImageSet":
         return replace(self, table=self.table.iloc[number * count : (number + 1) * count])
 
+    def path(self, image: int) -> str:
+        return self._paths[self.table.index.get_loc(image)]
+
     def read(self, image: int, keep: bool) -> tuple[str, np.ndarray]:
         """A file's digest and pixels, as they are now. `keep` spares a later `load` the decoding."""
-        data = self.source.read(self.table.at[image, "path"])
+        data = self.source.read(self.path(image))
         key = self._key(fingerprint := digest(data))
         with suppress(KeyError):
             return fingerprint, _decoded(key, self.shape)
         try:
             pixels = decode(data, self.size)
         except MemoryError as error:
-            raise MemoryError(f"while decoding {self.table.path[image]}") from error
+            raise MemoryError(f"while decoding {self.path(image)}") from error
         if keep:
             byte_cache("images").set(key, pixels.tobytes())
         return fingerprint, pixels
@@ -72,7 +75,7 @@ class ImageSet:
                 digests[image], pixels[image] = self.read(image, keep)
             except InputError as error:
                 # On a cluster this is a worker that cannot see the images, and must not pass for a bad file.
-                path = self.table.path[image]
+                path = self.path(image)
                 if self.table.bytes[image] >= 0 and self.source.stamp(path) == MISSING:
                     raise InputError(
                         f"{path} was listed, but is not in {self.root} now. Every worker needs the images at this path."
@@ -89,7 +92,7 @@ class ImageSet:
             try:
                 found.append(self.read(image, keep=False)[1])
             except InputError as error:
-                problem = problem or f"{self.table.path[image]}: {error}"
+                problem = problem or f"{self.path(image)}: {error}"
             if len(found) == count:
                 break
         if not found:
@@ -153,6 +156,10 @@ class ImageSet:
     def _stamp(self, image: int) -> list[Any]:
         row = self.table.index.get_loc(image)
         return [column[row] for column in self._columns]
+
+    @cached_property
+    def _paths(self) -> Any:
+        return self.table.path.array
 
     @cached_property
     def _columns(self) -> list[Any]:

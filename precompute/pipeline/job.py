@@ -1,7 +1,6 @@
 """What a measurement is given: the tables so far, and ways to spread its work over the workers."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -13,7 +12,7 @@ import pandas as pd
 from precompute.atlas.reading import layer_geometry
 from precompute.execution.processes import without_resident
 from precompute.execution.progress import Reporter
-from precompute.execution.shards import Stage, Workers, fold
+from precompute.execution.shards import Stage, fold
 from precompute.execution.tables import Merge, Tables, concatenate
 from precompute.files import digest
 from precompute.geometry import Layer
@@ -21,9 +20,9 @@ from precompute.images.imageset import ImageSet
 from precompute.measurements.declaration import KEYS
 from precompute.network.layers import Survey
 from precompute.network.network import Network
+from precompute.pipeline.crew import Crew
 from precompute.pipeline.draft import Draft
 from precompute.pipeline.plan import Step
-from precompute.pipeline.spool import Spooled
 from precompute.probes.edits import Edit
 from precompute.probes.engine import Engine, Load, images_at_once
 
@@ -42,8 +41,7 @@ class Job:
     survey: Survey
     network: Network
     images: ImageSet
-    workers: Workers
-    host_workers: Workers  # for work that needs no network
+    crew: Crew
     reporter: Reporter
     checkpoints: Path  # a folder that stands for this model, these images and these settings
     saved: list[Path] = field(default_factory=list)
@@ -97,16 +95,19 @@ class Job:
         key = f"{self.step.key} {options} part {len(self.saved)} of {len(items)} shards"
         self.saved.append(self.checkpoints / digest(key))
         if on_host:
-            workers, run = self.host_workers, partial(without_resident, task=task)
+            workers, run = self.crew.on_host, partial(without_resident, task=task)
         else:
-            workers, run = self.workers, partial(_on_engine, task=task, layers=self.layers)
+            workers, run = self.crew.with_network, partial(_on_engine, task=task, layers=self.layers)
         title, measurement = title or self.step.measurement.title, self.step.measurement
         progress = partial(self.reporter.stage, title, len(items))
         if measurement.optional:
             progress = partial(self.reporter.estimated_stage, title, len(items), 2 * workers.count)
-        return fold(
-            Stage(run, len(items), lambda number: shard(items[number]), merge), workers, self.saved[-1], progress
-        )
+
+        def numbered(number: int) -> tuple:
+            images, *rest = shard(items[number])
+            return self.crew.ahead(images), *rest
+
+        return fold(Stage(run, len(items), numbered, merge), workers, self.saved[-1], progress)
 
     def over_images(self, images: ImageSet, task: Task, merge: Merge, *more: object, title: str = "") -> Tables:
         """Merges `task(engine, some images, *more)`."""
@@ -154,9 +155,8 @@ class Job:
         return max(images_at_once(self.network), 32 * min(len(self.images) // 64_000, 8))
 
 
-def _on_engine(network: Network, images: ImageSet, *rest: object, task: Task, layers: Mapping[str, Layer]) -> Tables:
-    with images.at_hand() if isinstance(images, Spooled) else nullcontext():
-        return task(Engine(network, layers), images, *rest)
+def _on_engine(network: Network, *shard: object, task: Task, layers: Mapping[str, Layer]) -> Tables:
+    return task(Engine(network, layers), *shard)
 
 
 def _numbered(respond: Respond, engine: Engine, images: ImageSet, patches: pd.DataFrame) -> Tables:

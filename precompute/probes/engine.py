@@ -61,7 +61,11 @@ class Engine:
         return found[0].detach().cpu().numpy(), gradient[0].nan_to_num(0, 0, 0).cpu().numpy()
 
     def stack(self, images: Sequence[np.ndarray]) -> Tensor:
-        return torch.from_numpy(np.stack(images)).to(self.network.device)
+        """On the device. From pinned memory, the copy overlaps with the work of other shards."""
+        device, kind = self.network.device, getattr(torch, images[0].dtype.name)
+        stack = torch.empty(len(images), *images[0].shape, dtype=kind, pin_memory=device.type == "cuda")
+        np.stack(images, out=stack.numpy())
+        return stack.to(device, non_blocking=device.type == "cuda")
 
     def batch_size(self, size: int | Sequence[int]) -> int:
         """For squares of this side, or pictures of this height and width."""
@@ -130,8 +134,12 @@ class Engine:
             yield some, torch.stack([edit.apply(canvas) for edit in edits[some]]).clamp_(0, 1)
 
     def _windowed(self, window: Window, pixels: Tensor, places: np.ndarray) -> Tensor:
+        squares, spots = pixels.flatten(0, 1), np.tile(places, (len(pixels), 1))
+        if spare := 0 if squares.is_cpu else (1 << (len(squares) - 1).bit_length()) - len(squares):
+            # cuDNN takes milliseconds to plan for each new shape, so batches come in few sizes.
+            squares, spots = torch.cat([squares, squares[:spare]]), np.vstack([spots, spots[:spare]])
         with self.network.running():
-            found = window.run(pixels.flatten(0, 1).permute(0, 3, 1, 2), np.tile(places, (len(pixels), 1)))
+            found = window.run(squares.permute(0, 3, 1, 2), spots)[: len(squares) - spare]
         return found.unflatten(0, (len(pixels), -1)).float().cpu()
 
     def _whole(self, pixels: Tensor, spots: dict[str, tuple[np.ndarray, np.ndarray]]) -> dict[str, Tensor]:

@@ -20,19 +20,23 @@ def strongest(engine: Engine, images: Sequence[np.ndarray] | Tensor) -> tuple[Te
     found: dict[str, list[Tensor]] = {name: [] for name in engine.layers}
 
     def reduce(name: str, output: Tensor) -> None:
-        best, place = F.max_pool2d(output, output.shape[2:], return_indices=True)
-        parts = best, place, output.mean((2, 3), dtype=torch.float32)
+        parts = *_peaks(output), output.mean((2, 3), dtype=torch.float32)
         found[name].append(torch.stack([part.float().flatten(1) for part in parts]))
 
     images = images if isinstance(images, Tensor) else engine.stack(images)
     for some in images.split(engine.batch_size(images.shape[1:3])):
         engine.network.run(some.float().div_(255).permute(0, 3, 1, 2), engine.layers, reduce)
     layers = {name: torch.cat(batches, 1) for name, batches in found.items()}
-    for name, values in layers.items():
-        if not values.isfinite().all():
-            raise InputError(f"Layer {name} puts out NaN or infinity. Check the weights, --mean and --std.")
-    best, place, mean = torch.cat([*layers.values()], 2)
+    best, place, mean = whole = torch.cat([*layers.values()], 2)
+    if not whole.isfinite().all():
+        name = next(name for name, values in layers.items() if not values.isfinite().all())
+        raise InputError(f"Layer {name} puts out NaN or infinity. Check the weights, --mean and --std.")
     return best, place.int(), mean
+
+
+def _peaks(output: Tensor) -> tuple[Tensor, Tensor]:
+    """Pooling is the quicker on a CPU, but on a GPU it gives a whole map to one thread."""
+    return F.max_pool2d(output, output.shape[2:], return_indices=True) if output.is_cpu else output.flatten(2).max(2)
 
 
 def chroma_of(images: Tensor) -> tuple[np.ndarray, np.ndarray]:

@@ -14,7 +14,7 @@ from precompute.execution import cluster
 from precompute.images import imageset
 from precompute.measurements import fields
 from precompute.measurements.patches import mine
-from precompute.pipeline import executor, job, spool
+from precompute.pipeline import crew, job, spool
 from precompute.probes import edits
 from tests import nets, slow
 from tests.precompute.test_engine import opened
@@ -50,7 +50,7 @@ def test_a_cluster_gives_the_local_atlas_even_when_a_worker_is_killed(blobs, tmp
 @pytest.mark.slow
 def test_other_processes_give_the_same_atlas(small, blobs, tmp_path, monkeypatch):
     for name, value in {"FEW_IMAGES": 0, "FEWEST_PROCESSES": 0, "cpu_count": lambda: 3}.items():
-        monkeypatch.setattr(executor, name, value)
+        monkeypatch.setattr(crew, name, value)
     monkeypatch.setattr(imageset, "decode", only_for_examples := Mock(wraps=imageset.decode))
     monkeypatch.setenv("NEURON_EXPLORER_HOME", str(tmp_path / "home"))
     monkeypatch.setattr(imageset, "CACHE_BYTES", 0)
@@ -65,7 +65,7 @@ def test_an_image_is_decoded_once_while_the_disk_has_room_and_nothing_is_left(ro
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(imageset, "CACHE_BYTES", 0)
     monkeypatch.setattr(imageset, "decode", decode := Mock(wraps=imageset.decode))
-    monkeypatch.setattr(spool, "MOST_BYTES", 2**30 if room else -(2**30))
+    monkeypatch.setattr(spool, "MOST_BYTES", 2**30 if room else 0)
     assert len(precompute.build(images=images, out=tmp_path / "atlas", **nets.SMALL).images) == 12
     assert (decode.call_count == 12 + fields.EXAMPLES) == room
     assert not abandoned.exists() and not [*tmp_path.glob(f"{spool.PREFIX}*")]

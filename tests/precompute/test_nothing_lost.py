@@ -24,7 +24,7 @@ from precompute.atlas.writing import commit, writing
 from precompute.execution import shards
 from precompute.measurements import measurements
 from precompute.measurements import patches as mining
-from precompute.pipeline import executor, job, run
+from precompute.pipeline import crew, job, run
 from tests import nets, slow
 
 
@@ -255,7 +255,7 @@ def test_a_checkpoint_of_another_version_or_a_damaged_one_is_not_used(own, monke
 
     monkeypatch.setattr(job, "_numbered", stopping)
     monkeypatch.setattr(shards, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setitem(executor.THREADS, "cpu", 1)
+    monkeypatch.setitem(crew.THREADS, "cpu", 1)
     assert [*map(shards_done_after, [nothing, truncate, flip, upgrade])] == [3, 5, 5, 5]
 
 
