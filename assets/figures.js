@@ -88,11 +88,12 @@
       await new Promise((done) => Object.assign(reader, { onload: done }).readAsDataURL(blob));
       return { ...image, source: reader.result };
     };
-    const images = await Promise.all((plot.layout.images ?? []).map(embedded));
+    const exact = { ...plot.layout, ...plot.layout.meta?.exact };
+    const images = await Promise.all((exact.images ?? []).map(embedded));
     const query = new URLSearchParams(location.search);
     const filename = [...["atlas", "layer", "n", "image"].map((name) => query.get(name)), figure.dataset.name].filter(Boolean).join("-");
     const size = { width: plot.offsetWidth, height: plot.offsetHeight, scale: format === "png" ? 3 : 1 };
-    const layout = { ...plot.layout, images, paper_bgcolor: "white" };
+    const layout = { ...exact, images, paper_bgcolor: "white" };
     await Plotly.downloadImage({ data: plot.data, layout }, { format, filename, ...size });
   }
 

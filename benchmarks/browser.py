@@ -16,11 +16,16 @@ UNTIL = """async ([action, condition]) => {
     const start = action ? performance.now() : 0;
     eval(action);
     while (!eval(condition)) await new Promise(requestAnimationFrame);
+    for (const crowd of document.querySelectorAll("image[*|href^='data:image/svg']")) {
+        await crowd.decode().then(() => new Promise(requestAnimationFrame));
+    }
     await new Promise(done => setTimeout(done));
     return (performance.now() - start) / 1000;
 }"""
 READY = "document.body.dataset.state == 'ready'"
-DRAWN = READY + " && [...document.querySelectorAll('figure')].every(figure => figure.querySelector('.trace'))"
+# Figures and tables beyond the screen are drawn afterwards.
+DRAWN = f"""{READY} && [...document.querySelectorAll("figure, .data-grid")].every(
+    part => part.querySelector(".trace, .ag-cell") || part.getBoundingClientRect().top >= innerHeight)"""
 SEEN = """[...document.images].every(
     image => image.complete || image.getBoundingClientRect().top > innerHeight)"""
 REPLIES = """performance.getEntriesByType("resource").filter(entry => entry.name.includes("update-component"))
@@ -106,9 +111,12 @@ def _pages(page: Page, atlas: Atlas, widest: View, trip: float, frame: float) ->
     ]
     views += [widest.to("compare", other=atlas.name)]
     for view in views:
-        go(page, view, DRAWN)  # loads the plotting script, and fills the server's caches
-        go(page, widest)
-        report(f"open {view.url}", go(page, view, DRAWN), trip, "trips")
+        times = []
+        for _ in range(1 + REPEATS):
+            go(page, widest)
+            time.sleep(0.4)
+            times.append(go(page, view, DRAWN))
+        report(f"open {view.url}", statistics.median(times[1:]), trip, "trips", f"{times[0]:.1f} s the first time")
     go(page, widest.but(layer=None))
     frames = sorted(page.evaluate(SCROLL))
     report("scrolling all neurons, 95th percentile frame", frames[380], frame, "frames of a blank page")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from explorer.serving import serve
 from precompute.errors import short_errors
+from precompute.execution.startup import tune_process
 
 
 def parser() -> argparse.ArgumentParser:
@@ -36,5 +37,6 @@ def parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> None:
     options = vars(parser().parse_args(argv))
+    tune_process()
     with short_errors():
         serve(**options, block=True)

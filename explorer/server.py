@@ -62,7 +62,7 @@ def create_app(library: Library, hosts: Hosts | None = None, prefix: str = "/", 
         state |= {"number": asked["number"], "digests": {name: digest(text) for name, text in written.items()}}
         before = (shown or {}).get("digests", {})
         return [
-            *(no_update if before.get(n) == state["digests"][n] else orjson.loads(written[n]) for n in SLOTS),
+            *(no_update if before.get(n) == state["digests"][n] else orjson.Fragment(written[n]) for n in SLOTS),
             state,
         ]
 
@@ -72,7 +72,7 @@ def create_app(library: Library, hosts: Hosts | None = None, prefix: str = "/", 
 
 
 def _json(content: Any) -> bytes:
-    """Dash is handed plain data, as it would walk through every row of a table in Python to find components."""
+    """Dash is handed finished JSON, as it would walk through every row of a table in Python to find components."""
     return orjson.dumps(content, PlotlyJSONEncoder().default, orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS)
 
 

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import dash_ag_grid
+import dash_ag_grid  # noqa: F401 (Dash serves the scripts of the libraries that are imported)
+
+from explorer.components.widgets import Widget
 
 ROW, HEADING = 44, 40  # px
 
@@ -18,7 +20,7 @@ class GridColumn:
     width: int = 96  # at least
 
 
-def data_grid(columns: Sequence[GridColumn], most_height: str = "max(420px, 100vh - 210px)") -> dash_ag_grid.AgGrid:
+def data_grid(columns: Sequence[GridColumn], most_height: str = "max(420px, 100vh - 210px)") -> Widget:
     """The first column and the headings stay in sight."""
     definitions = [
         {
@@ -35,7 +37,8 @@ def data_grid(columns: Sequence[GridColumn], most_height: str = "max(420px, 100v
         for i, column in enumerate(columns)
     ]
     rows = list(zip(*(column.values for column in columns), strict=True))
-    return dash_ag_grid.AgGrid(
+    return Widget(
+        "DataGrid",
         rowData=rows,
         columnDefs=definitions,
         defaultColDef={"sortable": False, "suppressMovable": True, "cellDataType": False},
@@ -46,5 +49,5 @@ def data_grid(columns: Sequence[GridColumn], most_height: str = "max(420px, 100v
             "enableCellTextSelection": True,
         },
         className="data-grid",
-        style={"height": f"min({HEADING + ROW * len(rows) + 20}px, {most_height})"},
+        height=f"min({HEADING + ROW * len(rows) + 20}px, {most_height})",
     )

@@ -6,7 +6,7 @@ from urllib.parse import parse_qs
 
 import numpy as np
 import pandas as pd
-from dash import dcc, html
+from dash import html
 from dash.development.base_component import Component
 
 from explorer.components.glossary import GLOSSARY
@@ -147,7 +147,7 @@ def graph(figure: Figure, name: str, description: str, export: bool = True) -> h
     ]
     height, aspect = figure["layout"]["height"], figure["layout"].get("meta", {}).get("aspect")
     size = f"min({height}px, {100 / aspect:.1f}cqw)" if aspect else height
-    plot = dcc.Graph(figure=figure, config=GRAPH_CONFIG, responsive=True, style={"height": size})
+    plot = Widget("Figure", figure=figure, config=GRAPH_CONFIG, height=size)
     parts = [html.Div(buttons if export else None, className="export"), plot]
     return html.Figure(parts, **{"data-name": name, "aria-label": description})
 

@@ -1,10 +1,10 @@
 """Neurons and atlases in words."""
 
-import math
 from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from explorer.components.glossary import GLOSSARY
 from explorer.figures.style import unsure
@@ -14,7 +14,7 @@ from precompute.atlas.reading import Atlas
 from precompute.color import hue_name
 from precompute.geometry import Layer
 from precompute.network.spec import short_name
-from precompute.population.classes import CLASSES, selectivity_class
+from precompute.population.classes import CLASSES, class_numbers
 from precompute.population.comparison import knows_depths
 
 FEW_PATCHES = 10
@@ -35,12 +35,14 @@ def number(value: float, digits: int = 2) -> str:
     return f"{value:z.{digits}f}"
 
 
-def shown_alphas(alphas: Iterable[float]) -> list[float]:
+def shown_alphas(alphas: ArrayLike) -> list[float]:
     """To two decimals, or to as many more as keep each in its class."""
-    exact = np.fromiter(alphas, float)
-    shown = exact.copy()
-    for digits in range(7, 1, -1):
-        np.copyto(shown, exact.round(digits), where=selectivity_class(exact.round(digits)) == selectivity_class(exact))
+    exact = np.asarray(alphas, float)
+    shown, wrong = exact.copy(), np.arange(len(exact))
+    for digits in range(2, 8):
+        shown[wrong] = exact[wrong].round(digits)
+        wrong = wrong[class_numbers(shown[wrong]) != class_numbers(exact[wrong])]
+    shown[wrong] = exact[wrong]
     return shown.tolist()
 
 
@@ -48,8 +50,9 @@ def alpha_text(alpha: float) -> str:
     return _alpha_texts([alpha])[0]
 
 
-def _alpha_texts(alphas: Iterable[float]) -> list[str]:
-    return [number(shown) if round(shown, 2) == shown else str(shown) for shown in shown_alphas(alphas)]
+def _alpha_texts(alphas: ArrayLike) -> np.ndarray:
+    distinct, which = np.unique(shown_alphas(alphas), return_inverse=True)
+    return np.array([number(one) if round(one, 2) == one else str(one) for one in distinct.tolist()], object)[which]
 
 
 def describe_depths(atlases: Iterable[Atlas]) -> str:
@@ -61,6 +64,9 @@ def describe_depths(atlases: Iterable[Atlas]) -> str:
 
 def degrees(hue: float) -> str:
     return f"{round(hue) % 360}°"
+
+
+DEGREES = np.array([*map(degrees, range(360))], object)
 
 
 def describe_field(layer: Layer) -> str:
@@ -97,32 +103,26 @@ def class_names(neurons: pd.DataFrame) -> pd.Series:
     return names.mask(neurons.opponent == True, "Double, opponent")  # noqa: E712 (the column has nulls)
 
 
-def describe_hues(neurons: pd.DataFrame) -> list[str]:
-    """Such as "56° and 238°", or nothing."""
-    pairs = zip(neurons.hue1.tolist(), neurons.hue2.tolist(), unsure(neurons), strict=True)
-    return [
-        " and ".join(degrees(h) for h in hues if not math.isnan(h)) + ", unsure" * int(doubt) for *hues, doubt in pairs
-    ]
+def _hue_texts(neurons: pd.DataFrame) -> np.ndarray:
+    """A line such as "56° and 238°", or nothing."""
+    hues = neurons[["hue1", "hue2"]].to_numpy(float)
+    texts = np.array(["\n", " and "], object) + DEGREES[np.nan_to_num(hues).round().astype(int) % 360]
+    return np.where(np.isnan(hues), "", texts).sum(1) + np.where(unsure(neurons), ", unsure", "").astype(object)
 
 
-def with_links(atlas: Atlas, view: View, neurons: pd.DataFrame, captions: list[str] | None = None) -> pd.DataFrame:
-    """Adds what a figure shows on hover and opens on click."""
-    layers = neurons.layer.unique()
-    links = {name: view.but(page="neuron", layer=name, n="NUMBER").url for name in layers}
-    pictures = {name: thumbnail_url(atlas, view, name, "NUMBER") for name in layers}
-    captions = (
-        captions
-        if captions is not None
-        else [
-            f"{kind}, α {alpha}\n{hues}".strip()
-            for kind, alpha, hues in zip(
-                class_names(neurons).tolist(), _alpha_texts(neurons.alpha), describe_hues(neurons), strict=True
-            )
-        ]
-    )
-    rows = list(zip(neurons.layer.tolist(), neurons.neuron.tolist(), captions, strict=True))
-    return neurons.assign(
-        link=[links[layer].replace("&n=NUMBER", f"&n={n}") for layer, n, *_ in rows],
-        picture=[pictures[layer].replace("&n=NUMBER", f"&n={n}") for layer, n, *_ in rows],
-        caption=[f"{layer}:{n}\n{caption}" for layer, n, caption in rows],
-    )
+def with_links(atlas: Atlas, view: View, neurons: pd.DataFrame, captions: ArrayLike | None = None) -> pd.DataFrame:
+    """Adds what a figure shows on hover and opens on click. Its texts are joined as arrays, as there are thousands."""
+    (codes, layers), numbers = pd.factorize(neurons.layer), np.array([*map(str, neurons.neuron.tolist())], object)
+
+    def numbered(templates: Iterable[str]) -> np.ndarray:
+        parts = np.array([url.partition("&n=NUMBER") for url in templates], object).reshape(-1, 3)
+        return (parts[:, 0] + "&n=")[codes] + numbers + parts[codes, 2]
+
+    if captions is None:
+        captions = class_names(neurons).to_numpy(object) + ", α " + _alpha_texts(neurons.alpha) + _hue_texts(neurons)
+    details = {
+        "link": numbered(view.but(page="neuron", layer=name, n="NUMBER").url for name in layers),
+        "picture": numbered(thumbnail_url(atlas, view, name, "NUMBER") for name in layers),
+        "caption": layers.to_numpy(object)[codes] + ":" + numbers + "\n" + np.asarray(captions, object),
+    }
+    return neurons.assign(**{name: pd.Series(texts, neurons.index, object) for name, texts in details.items()})

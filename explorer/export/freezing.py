@@ -29,8 +29,6 @@ def _component(component: dict[str, Any], locate: Locate) -> dict[str, Any] | No
         return (
             _download(props, locate) if "download" in props else {"tag": name.lower(), "props": freeze(props, locate)}
         )
-    if name == "Graph":
-        return {"kind": name, "props": freeze(props, locate)}
     if name != "Widget":
         raise TypeError(f"A published page cannot hold a {name}, which only Dash can draw.")
     kind, settings = props["kind"], props["settings"]

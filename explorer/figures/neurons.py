@@ -6,9 +6,10 @@ The neurons come with `link`, `picture` and `caption` columns, which the browser
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import orjson
 import pandas as pd
 
-from explorer.figures.ring_layout import BAND, RADIUS, REACH, Rings
+from explorer.figures.ring_layout import BAND, RADIUS, Rings
 from explorer.figures.style import (
     INK,
     LIGHT,
@@ -35,7 +36,7 @@ HIDDEN_AXIS = {"visible": False, "fixedrange": True}
 
 def points(neurons: pd.DataFrame, spots: pd.DataFrame, **marker: object) -> dict:
     """Markers at `spots`, which are indexed like the neurons."""
-    details = neurons.loc[spots.index, ["link", "picture", "caption"]].to_numpy().tolist()
+    details = neurons[["link", "picture", "caption"]].loc[spots.index].to_numpy().tolist()
     return {
         "type": "scatter", "mode": "markers", "x": numbers(spots.x), "y": numbers(spots.y), "marker": marker,
         "customdata": details, "hoverinfo": "none", "cliponaxis": False, "showlegend": False,
@@ -66,8 +67,11 @@ def squares(spots: pd.DataFrame, scale: float = 1) -> np.ndarray:
 
 def _shape(rows: np.ndarray, **look: object) -> list[dict]:
     """Rows of complex points as one shape, or none. Plotly draws that far quicker than a trace of the same points."""
-    row = "M" + "L".join(["%.5g,%.5g"] * rows.shape[1])
-    path = row * len(rows) % tuple(np.ascontiguousarray(rows, complex).view(float).round(4).ravel().tolist())
+    corners = np.ascontiguousarray(rows, complex).view(float)
+    digits = 4 - int(np.log10(np.abs(corners).max(initial=1)))
+    # orjson writes numbers ten times as fast as Python does.
+    pairs = orjson.dumps(corners.round(digits).reshape(len(rows), rows.shape[1], 2), option=orjson.OPT_SERIALIZE_NUMPY)
+    path = pairs[:-3].decode().replace("]],[[", "M").replace("],[", "L").replace("[[[", "M")
     return [{"type": "path", "path": path} | look] if path else []
 
 
@@ -76,7 +80,9 @@ def strokes(paths: np.ndarray, tone: str, width: float, dash: str = "solid", lay
 
 
 def filled(outlines: np.ndarray, tone: str) -> list[dict]:
-    return _shape(outlines[:, :4], fillcolor=tone, fillrule="nonzero", line={"width": 0})
+    """Grays lie under hues, which assets/drawing.js knows by their name."""
+    kind = {"layer": "between"} if tone in (LIGHT, FAINT) else {"name": "hue"}
+    return _shape(outlines[:, :4], fillcolor=tone, fillrule="nonzero", line={"width": 0}, **kind)
 
 
 def by_hue(outlines: np.ndarray, hues: np.ndarray, step: int = HUE_STEP) -> list[dict]:
@@ -86,8 +92,19 @@ def by_hue(outlines: np.ndarray, hues: np.ndarray, step: int = HUE_STEP) -> list
     return [shape for hue, tone in tones.items() for shape in filled(outlines[steps == hue], tone)]
 
 
+def _unsure(neurons: pd.DataFrame, spots: pd.DataFrame) -> np.ndarray:
+    return spots.index.isin(neurons.index[unsure(neurons)])
+
+
 def _doubts(neurons: pd.DataFrame, spots: pd.DataFrame, scale: float) -> list[dict]:
-    return strokes(squares(spots[unsure(neurons.loc[spots.index])], scale), INK, 1.2, "2px,2px")
+    return strokes(squares(spots[_unsure(neurons, spots)], scale), INK, 1.2, "2px,2px")
+
+
+def _marks(neurons: pd.DataFrame, spots: pd.DataFrame, scale: float) -> np.ndarray:
+    """Outlines that stand in for pictures: squares, or diamonds where hues are unsure."""
+    corners = squares(spots, scale)
+    midpoints = (corners + corners[:, [1, 2, 3, 0, 1]]) / 2
+    return np.where(_unsure(neurons, spots)[:, None], midpoints, corners)
 
 
 def hue_ring(neurons: pd.DataFrame, rings: Rings, height: int = 820, links: Mapping[str, str] | None = None) -> Figure:
@@ -95,12 +112,13 @@ def hue_ring(neurons: pd.DataFrame, rings: Rings, height: int = 820, links: Mapp
     spots, several = rings.spots[rings.spots.index.isin(neurons.index)], len(rings.centres) > 1
     centres = np.array([complex(*centre) for centre in rings.centres.values()])
     images = thumbnails(neurons, spots)
-    marked = spots[:0] if images else spots
+    marked, pictured = (spots[:0], spots) if images else (spots, spots[:0])
     step = HUE_STEP if several else HUE_STEP // 2
     hues = np.arange(0, 360, step)
     edges = np.exp(1j * np.radians(hues[:, None] + 0.6 * step * np.array([-1, 1, 1, -1, -1])))
     band = (centres[:, None, None] + edges * (RADIUS + BAND * np.array([-1, -1, 1, 1, -1]))).reshape(-1, 5)
-    colored = by_hue(np.vstack([band, squares(marked, 0.86)]), np.r_[np.tile(hues, len(centres)), marked.hue], step)
+    outlines = np.vstack([band, _marks(neurons, marked, 0.86)])
+    colored = by_hue(outlines, np.r_[np.tile(hues, len(centres)), marked.hue], step)
 
     rays, middles = np.exp(1j * np.radians(spots.hue.to_numpy())), (spots.centre_x + 1j * spots.centre_y).to_numpy()
     across = middles[:, None] + rays[:, None] * (RADIUS + BAND * np.array([-1, 1]))
@@ -115,7 +133,7 @@ def hue_ring(neurons: pd.DataFrame, rings: Rings, height: int = 820, links: Mapp
 
     # The frame holds the unfiltered neurons, so that it does not move when a filter changes.
     margin = RADIUS * (1.8 + 1.9j if several else 1.3 + 1.25j)
-    corners = np.r_[squares(rings.spots, 1.2).ravel(), centres + margin, centres - margin]
+    corners = np.r_[squares(rings.spots, 1.2).ravel(), centres + margin, centres - margin - 30j * several]
     width, tall = np.ptp(corners.real), np.ptp(corners.imag)
     if several:
         height, labels = round(1200 * tall / width), _ring_names(rings, links or {})
@@ -124,7 +142,7 @@ def hue_ring(neurons: pd.DataFrame, rings: Rings, height: int = 820, links: Mapp
     return figure(
         [hoverable(neurons, spots)],
         height,
-        shapes=[*chords, *colored, *ticks, *_doubts(neurons, spots, 1.08 if images else 1)],
+        shapes=[*chords, *colored, *ticks, *_doubts(neurons, pictured, 1.08)],
         xaxis=HIDDEN_AXIS | {"range": [corners.real.min(), corners.real.max()]},
         yaxis=HIDDEN_AXIS | {"range": [corners.imag.min(), corners.imag.max()], "scaleanchor": "x"},
         images=images,
@@ -136,8 +154,11 @@ def hue_ring(neurons: pd.DataFrame, rings: Rings, height: int = 820, links: Mapp
 
 
 def _ring_names(rings: Rings, links: Mapping[str, str]) -> list[dict]:
+    """Each stands under the lowest spot of its ring."""
+    spots = rings.spots
+    lowest = (spots.y - spots.side / 2).groupby([spots.centre_x, spots.centre_y]).min()
     return [
-        label(x, y - 0.85 * REACH, name, font={"color": INK, "size": 13})
+        label(x, min(lowest.get((x, y), y), y - RADIUS - BAND) - 14, name, font={"color": INK, "size": 13})
         | ({"name": links[name], "captureevents": True} if name in links else {})
         for name, (x, y) in rings.centres.items()
     ]
@@ -226,12 +247,12 @@ def similarity_grid(neurons: pd.DataFrame, spots: pd.DataFrame) -> Figure:
     """Features at their cells of the layer's map. With too many to draw, color neurons show their hue."""
     shown = spots[spots.index.isin(neurons.index)]
     images = thumbnails(neurons, shown)
-    marks = [] if images else by_hue(squares(shown, 0.9), neurons.hue1[shown.index].to_numpy(float))
+    hues = neurons.hue1[shown.index].to_numpy(float)
     corners = squares(spots, 2).ravel()
     return figure(
         [hoverable(neurons, shown)],
         820,
-        shapes=[*marks, *_doubts(neurons, shown, 1.04)],
+        shapes=_doubts(neurons, shown, 1.04) if images else by_hue(_marks(neurons, shown, 0.9), hues),
         xaxis=HIDDEN_AXIS | {"range": [corners.real.min(), corners.real.max()]},
         yaxis=HIDDEN_AXIS | {"range": [corners.imag.min(), corners.imag.max()], "scaleanchor": "x"},
         images=images,

@@ -13,6 +13,7 @@ LARGEST = 36  # a picture's side
 # How far a picture outside the ring, or inside it, may stand from its hue, so that a crowd need not shrink as much.
 SLACK = {1: 15, -1: 25}  # degrees
 FINE = 8  # cells to a picture's side, in the map of what is taken
+BLOCK = 32
 
 
 @dataclass(frozen=True)
@@ -45,22 +46,21 @@ def ring_layout(neurons: pd.DataFrame) -> Rings:
 
 def _stack(hues: np.ndarray, side: float, direction: int, room: float) -> np.ndarray | None:
     """The first free place of each square, trying those nearest the band and its hue first. None if they do not fit."""
-    depth, turn = (
-        a.ravel() for a in np.meshgrid(np.arange(0, room - BAND - 1.2 * side, side / 4), np.linspace(-1, 1, 13))
-    )
-    order = np.argsort(depth / room + 0.6 * np.abs(turn), kind="stable")
-    towards = np.exp(1j * np.radians(hues[:, None] + SLACK[direction] * turn[order]))
+    depths, turns = np.arange(0, room - BAND - 1.2 * side, side / 4), np.linspace(-1, 1, 13)
+    order = np.argsort(depths / room + 0.6 * np.abs(turns[:, None]), axis=None, kind="stable")
+    towards = np.exp(1j * np.radians(hues[:, None, None] + SLACK[direction] * turns[:, None]))
     corner = side / 2 * (np.abs(towards.real) + np.abs(towards.imag))  # how far a square reaches along its ray
-    places = towards * (RADIUS + direction * (BAND + 0.12 * side + corner + depth[order]))
     cell = side / FINE
-    rows, columns = (np.rint((part + 2 * REACH) / cell).astype(int) for part in (places.imag, places.real))
     taken = np.zeros((int(4 * REACH / cell),) * 2, bool)
     chosen = np.empty(len(hues), complex)
-    for i in range(len(hues)):
-        blocked = taken[rows[i], columns[i]]
-        if blocked.all():
-            return None
-        first = blocked.argmin()
-        row, column, chosen[i] = rows[i, first], columns[i, first], places[i, first]
-        taken[row - FINE : row + FINE + 1, column - FINE : column + FINE + 1] = True
+    for start in range(0, len(hues), BLOCK):  # few at a time, which stay in the processor's cache
+        rays = towards[start : start + BLOCK]
+        radii = RADIUS + direction * (BAND + 0.12 * side + corner[start : start + BLOCK] + depths)
+        rows, columns = (np.rint((part * radii + 2 * REACH) / cell) for part in (rays.imag, rays.real))
+        for i, cells in enumerate((rows * len(taken) + columns).reshape(len(rays), -1).astype(int).take(order, 1)):
+            if taken.flat[cells[first := taken.take(cells).argmin()]]:
+                return None
+            (row, column), (turn, depth) = divmod(int(cells[first]), len(taken)), divmod(int(order[first]), len(depths))
+            chosen[start + i] = rays[i, turn, 0] * radii[i, turn, depth]
+            taken[row - FINE : row + FINE + 1, column - FINE : column + FINE + 1] = True
     return chosen

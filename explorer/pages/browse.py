@@ -213,9 +213,8 @@ def _plotted(atlas: Atlas, view: View, neurons: pd.DataFrame, lasso: bool) -> ht
     if unplaced := len(filtered(atlas, view)) - len(neurons):
         notes.append(f"Only {PLACED[kind]} have a place here, which leaves out {unplaced:,}.")
     if doubtful := unsure(neurons).sum():
-        notes.append(
-            f"{'Hollow dots' if kind == 'scatter' else 'Dashed frames'} mark the {doubtful:,} with unsure hues."
-        )
+        marks = "Hollow dots" if kind == "scatter" else "Dashed frames" if figure["layout"]["images"] else "Diamonds"
+        notes.append(f"{marks} mark the {doubtful:,} with unsure hues.")
     if lasso:
         places = spots(atlas, view.layer, kind)
         outside = select(atlas, view.without_lasso(kind)).index.difference(neurons.index)

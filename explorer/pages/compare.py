@@ -70,9 +70,9 @@ def page(atlas: Atlas, view: View, live: Live) -> Page:
             html.Div([title, dropdown("With", options)], className="toolbar"),
             html.Div(also, className="toolbar") if further else None,
         ],
-        main=_shares(atlases),
+        main=_shares(**atlases),
         tools=_neurons(pair["A"], pair["B"], view, live.library),
-        more=[_rings(pair["A"], pair["B"], view), _axes(atlases)],
+        more=[_rings(pair["A"], pair["B"], view), _axes(**atlases)],
     )
 
 
@@ -88,7 +88,8 @@ def changes(atlas: Atlas, view: View, library: Library) -> pd.DataFrame:
     return most_changed_first(neurons, by_hue=bool(view.sort))
 
 
-def _shares(atlases: dict[str, Atlas]) -> html.Section:
+@lru_cache(8)  # no filter changes this card, nor that of the axes
+def _shares(**atlases: Atlas) -> html.Section:
     about = [f"{name} ({describe_atlas(atlas)})." for name, atlas in atlases.items()]
     if len({(atlas.manifest["fingerprints"]["images"], atlas.settings["top"]) for atlas in atlases.values()}) > 1:
         about.append("Their images or their number of top patches differ, which alone changes α.")
@@ -102,7 +103,8 @@ def _shares(atlases: dict[str, Atlas]) -> html.Section:
     )
 
 
-def _axes(atlases: dict[str, Atlas]) -> html.Section:
+@lru_cache(8)
+def _axes(**atlases: Atlas) -> html.Section:
     tables, parts = {name: axis_table(atlas) for name, atlas in atlases.items()}, []
     names = axis_names(pd.concat(tables.values(), ignore_index=True))
     for name, axes in tables.items():
@@ -127,7 +129,7 @@ def _rings(atlas: Atlas, other: Atlas, view: View) -> html.Section:
     for menu, own, name in zip(menus, (atlas, other), (layer, other_layer), strict=True):
         ring = layer_ring(own, name, view.pictures)
         sides.append(html.Div([menu, graph(ring, f"hue-ring-{own.name}", f"Hue ring of {own.name}")]))
-    return card("Hue rings", html.Div(sides, className="columns"), about="Dashed frames mark unsure hues.")
+    return card("Hue rings", html.Div(sides, className="columns"), about="Dashed frames or diamonds mark unsure hues.")
 
 
 def _neurons(atlas: Atlas, other: Atlas, view: View, library: Library) -> html.Section:

@@ -94,6 +94,6 @@ def _layer(atlas: Atlas, view: View, live: Live | None) -> html.Section:
         "One layer's hues, axes and neurons (Figs. 6–8)",
         html.Div(figures, className="columns"),
         html.Div(groups, className="sheets"),
-        about="Dashed frames and hollow dots mark unsure hues.",
+        about="Dashed frames, diamonds and hollow dots mark unsure hues.",
         actions=html.Div([live and picture_switch(atlas, view.but(layer=layer)), layers], className="toolbar"),
     )

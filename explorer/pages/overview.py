@@ -1,5 +1,6 @@
 """The network at a glance."""
 
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -12,6 +13,7 @@ from explorer.components.tables import class_cells
 from explorer.components.widgets import Widget, card, neuron_list, picture_switch, table, term
 from explorer.components.wording import describe_atlas, describe_field
 from explorer.services.live import Live
+from explorer.services.thumbnails import offers_mosaics
 from explorer.state.selection import in_layer, matching
 from explorer.state.view import View
 from precompute.atlas.reading import Atlas
@@ -37,6 +39,12 @@ def choices(atlas: Atlas, view: View) -> dict:
 
 
 def page(atlas: Atlas, view: View, live: Live | None) -> Page:
+    return _page(atlas, view, live is not None, offers_mosaics(atlas))
+
+
+@lru_cache(8)
+def _page(atlas: Atlas, view: View, is_live: bool, has_mosaics: bool) -> Page:
+    """Users come back to it often. Mosaics come and go with the images."""
     counts = class_counts(atlas.neurons)
     summary = f"{len(atlas.geometry)} layers and {len(atlas.neurons):,} neurons of {describe_atlas(atlas)}."
     if skipped := len(atlas.skipped):
@@ -61,7 +69,7 @@ def page(atlas: Atlas, view: View, live: Live | None) -> Page:
             "Layer by layer",
             *rows,
             about="Every bar and picture leads to its neurons. Dashed frames mark unsure hues.",
-            actions=live and picture_switch(atlas, view),
+            actions=picture_switch(atlas, view) if is_live else None,
         ),
         more=card("Classes", table(*class_cells(counts, view)), about=about),
     )
