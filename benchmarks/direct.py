@@ -58,11 +58,14 @@ def c1(image: Tensor, kind: str) -> list[Tensor]:
     return bands
 
 
-def c2(bands: list[Tensor], groups: list[np.ndarray]) -> Tensor:
+def c2(bands: list[Tensor], groups: list[np.ndarray], middle: bool = False) -> Tensor:
     found = []
     for group in map(torch.from_numpy, groups):
         padded = [F.pad(band, (group.shape[-1] // 2 - 1, group.shape[-1] // 2) * 2) for band in bands]
         distances = [F.conv2d(band**2, torch.ones_like(group[:1])) - 2 * F.conv2d(band, group) for band in padded]
+        if middle:
+            margins = [(each.shape[1] // 4, each.shape[2] // 4) for each in distances]
+            distances = [F.pad(each, (-x, -x, -y, -y)) for each, (y, x) in zip(distances, margins, strict=True)]
         found.append(torch.stack([each.amin((1, 2)) for each in distances]).amin(0) + (group**2).sum((1, 2, 3)))
     return torch.cat(found)
 

@@ -20,6 +20,8 @@ SWITCHES: dict[str, list[Any]] = {
     "mps": [],
 }
 
+THREADS = {"cpu": 16, "cuda": 4, "mps": 1}  # at most; threads cannot share an MPS device
+
 _lock = threading.Lock()
 _users: Counter[str] = Counter()
 _callers_own: dict[str, list[tuple[Any, str]]] = {}

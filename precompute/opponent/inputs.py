@@ -13,7 +13,7 @@ from PIL import Image
 from torch import Tensor
 
 from precompute.errors import InputError
-from precompute.execution.cores import core_pool
+from precompute.execution.cores import MOST_THREADS, core_pool
 from precompute.execution.progress import Reporter
 from precompute.images.decoding import decode_file
 from precompute.opponent.cells import as_batch
@@ -27,12 +27,12 @@ LUMA = (0.2989, 0.5870, 0.1140)
 reporter: ContextVar[Reporter | None] = ContextVar("reporter", default=None)
 
 
-def each(work: Callable[[Any], Any], items: Sequence[Any], title: str) -> Iterator[Any]:
+def each(work: Callable[[Any], Any], items: Sequence[Any], title: str, threads: int = MOST_THREADS) -> Iterator[Any]:
     """`work` on every item, in order, with only a block of them under way at once."""
     if isinstance(items, str | os.PathLike):
         raise InputError("Give a list of images, not one path.")
     items = list(items)
-    with core_pool() as (pool, _), (reporter.get() or Reporter(quiet=True)).stage(title, len(items)) as advance:
+    with core_pool(threads) as (pool, _), (reporter.get() or Reporter(quiet=True)).stage(title, len(items)) as advance:
         for start in range(0, len(items), BLOCK):
             for result in pool.map(torch.inference_mode()(work), items[start : start + BLOCK]):
                 advance()

@@ -11,10 +11,10 @@ from precompute.execution.progress import Reporter
 from precompute.execution.shards import Local, Workers, threads
 from precompute.images.imageset import ImageSet
 from precompute.images.sources.objects import Sent
+from precompute.network.devices import THREADS
 from precompute.network.network import Network
 from precompute.pipeline.spool import Spool, room_in, scratch_folder
 
-THREADS = {"cpu": 16, "cuda": 4, "mps": 1}  # at most; threads cannot share an MPS device
 FEWEST_PROCESSES, MOST_PROCESSES = 3, 32
 FEW_IMAGES = 200  # are done before processes have started
 

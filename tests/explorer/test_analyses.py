@@ -143,7 +143,7 @@ def test_an_unsure_hue_is_marked_in_every_view(planted, view):
     if view == "grid":
         assert (sure["settings"]["unsure"], unsure["settings"]["unsure"]) == ([0] * 6, [0, 0, 1, 0, 0, 0])
     elif view == "table":
-        assert [row[2][1] for row in unsure["children"][-1]["props"]["rowData"]] == [0, 0, 1, 0, 0, 0]
+        assert [row[2][1] for row in unsure["children"][-1]["props"]["settings"]["rowData"]] == [0, 0, 1, 0, 0, 0]
     else:
         assert "mark the 1 with unsure hues" in str(unsure) and ", unsure" in str(unsure) and "unsure" not in str(sure)
 

@@ -20,7 +20,7 @@ from precompute.opponent.cells import as_batch
 from precompute.opponent.cli import main
 from precompute.opponent.contours import detectors, halfdiscs
 from precompute.opponent.descriptors import classifier, gist, hmax, sift, words
-from precompute.opponent.descriptors.kernel import Kernel
+from precompute.opponent.descriptors.kernel import RIDGES, Kernel
 from precompute.opponent.evaluation import bsds
 from precompute.opponent.evaluation.scoring import eleven_point_precision
 from precompute.opponent.names import DESCRIPTORS
@@ -96,22 +96,27 @@ def test_cuda_agrees_with_the_cpu(name):
     assert descriptor(name, words=100, device="cuda").fit_transform(images).shape == expected.shape
 
 
-def test_a_prototype_is_at_distance_0_from_its_own_image():
+@pytest.mark.parametrize("by_region", [False, True])
+def test_a_prototype_is_at_distance_0_from_its_own_image(by_region):
     image = stripes(0, True)
-    features = Hmax(prototypes=12).fit([image]).transform([image, stripes(1, False)])
-    assert features[0].max() < 0.01 < features[1].min()
+    features = Hmax(prototypes=40, by_region=by_region).fit([image]).transform([image, stripes(1, False)])
+    own, other = features.reshape(2, -1, 40) ** (1 + by_region)
+    assert own.min(0).max() < 0.01 < other.min()
+    assert (own[0] > 0.01).any() == by_region  # some were cut from the coarse bands
 
 
 @pytest.mark.parametrize("relative", [False, True])
-def test_do_hmax_measures_distances_between_normalised_c1_unless_told_not_to(relative):
+def test_do_hmax_measures_distances_between_normalised_c1_by_region_unless_as_published(relative):
     pixels = np.random.default_rng(0).integers(0, 256, (64, 64, 3), np.uint8)
     bands = direct.c1(as_batch(pixels), "do")
     if relative:
         bands = [band / ((band**2).sum(0) / 16 + 4) ** 0.5 for band in bands]
     groups = [np.random.default_rng(1).random((3, 16, 4, 4), np.float32)]
-    model = Hmax("do", relative=relative)
+    model = descriptor("do-hmax", published=not relative)
     model.prototypes_ = hmax.Prototypes(groups)
-    np.testing.assert_allclose(model.transform([pixels])[0], direct.c2(bands, groups), rtol=1e-3)
+    regions = [direct.c2(own, groups, middle) for own in (bands[:3], bands[3:]) for middle in (False, True)]
+    expected = torch.cat(regions).sqrt() if relative else direct.c2(bands, groups)
+    np.testing.assert_allclose(model.transform([pixels])[0], expected, rtol=1e-3)
 
 
 def test_kernels_take_their_scale_from_training_images_only():
@@ -124,6 +129,7 @@ def test_kernels_take_their_scale_from_training_images_only():
 
     expected = {
         "linear": z[0] @ z[1].T,
+        "mean": z[0] @ z[1].T / 5,
         "rbf": np.exp(-cdist(*z, "sqeuclidean") / 5),
         "chi2": np.exp(-chi2(test, train) / chi2(train, train).mean()),
     }
@@ -142,8 +148,8 @@ def test_of_two_fused_parts_the_telling_one_weighs_more(kind, telling, weight):
 
 def test_fused_parts_count_equally_whatever_their_lengths():
     features = np.random.default_rng(0).normal(size=(9, 30))
-    so, do = (Kernel().fit_transform(part) / part.shape[1] for part in np.hsplit(features, [20]))
-    np.testing.assert_allclose(Kernel(first=2 / 3).fit_transform(features) / 30, (so + do) / 2)
+    so, do = (Kernel("mean").fit_transform(part) for part in np.hsplit(features, [20]))
+    np.testing.assert_allclose(Kernel("mean", 2 / 3).fit_transform(features), (so + do) / 2)
 
 
 @pytest.mark.parametrize("cells", ["so", "do"])
@@ -158,9 +164,33 @@ def test_the_prefilter_frees_opponent_gist_from_exposure(cells, monkeypatch):
 
 
 def test_the_first_share_of_a_fused_descriptor_is_its_so_part():
-    for name in ("sodo-gist", "sodo-hmax"):
-        lengths = [len(part.fit_transform([stripes(0, True)])[0]) for _, part in descriptor(name).transformer_list]
-        assert classifier(name)[0].first == lengths[0] / sum(lengths)
+    lengths = [len(part.fit_transform([stripes(0, True)])[0]) for _, part in descriptor("sodo-gist").transformer_list]
+    assert classifier("sodo-gist")[0].first == lengths[0] / sum(lengths)
+
+
+def test_so_gist_splits_its_orientations_into_their_mean_and_contrasts(monkeypatch):
+    monkeypatch.setattr(gist, "SIDE", 64)
+    ours, plain = (Gist("so", contrasts=on).transform([astronaut()]).reshape(48, -1, 16) for on in (True, False))
+    np.testing.assert_allclose(ours[:, :8] + ours[:, 8:], plain, atol=1e-6)
+    np.testing.assert_allclose(ours[:, :8].sum(1), 0, atol=1e-5)
+
+
+def test_ridge_is_least_squares_for_each_class_with_the_penalty_that_predicts_best():
+    random, labels = np.random.default_rng(0), np.arange(24) % 3
+    features = random.normal(size=(30, 40)) + np.r_[labels, [0] * 6][:, None] * random.normal(size=40)
+    fitted = make_pipeline(*classifier("so-hmax")).fit(features[:24], labels)
+    z = (features - features[:24].mean(0)) / features[:24].std(0) / 40**0.5
+    targets = 2.0 * (labels[:, None] == np.arange(3)) - 1
+
+    def predict(known, wanted, penalty):
+        x, y = z[known] - z[known].mean(0), targets[known]
+        return (z[wanted] - z[known].mean(0)) @ np.linalg.solve(x.T @ x + penalty * np.eye(40), x.T @ y) + y.mean(0)
+
+    def error(penalty):
+        return sum(((predict(np.delete(np.arange(24), i), i, penalty) - targets[i]) ** 2).sum() for i in range(24))
+
+    expected = predict(np.arange(24), np.arange(24, 30), min(RIDGES, key=error))
+    np.testing.assert_allclose(fitted.decision_function(features[24:]), expected, atol=1e-6)
 
 
 def write_splits(file, change=""):

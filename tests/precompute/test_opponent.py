@@ -102,7 +102,7 @@ def test_every_reference_array(ours):
     for key, found in ours.items():
         np.testing.assert_allclose(found, reference[key], atol=tolerance(key), err_msg=key)
     bands = [ours[f"coffee_so_c1_band{i}"].flatten(0, 1) for i in range(8)]
-    c2 = Prototypes([reference["so_prototypes"].reshape(6, 16, 4, 4)]).nearest(bands)
+    c2 = Prototypes([reference["so_prototypes"].reshape(6, 16, 4, 4)]).nearest(bands).amin((0, 1))
     np.testing.assert_allclose(c2, reference["coffee_so_c2"], atol=1e-3)
 
 
@@ -125,7 +125,8 @@ def test_descriptors_match_the_direct_versions(kind):
     image, random = noise(72, 140), np.random.default_rng(0)
     bands, groups = hmax.c1(image, kind), [random.random((3, 16, width, width), np.float32) for width in hmax.WIDTHS]
     torch.testing.assert_close(bands, direct.c1(image, kind), atol=1e-3, rtol=0)
-    torch.testing.assert_close(Prototypes(groups).nearest(bands), direct.c2(bands, groups), atol=1e-3, rtol=1e-4)
+    expected = torch.stack([direct.c2([band], groups, middle) for band in bands for middle in (False, True)])
+    torch.testing.assert_close(Prototypes(groups).nearest(bands).flatten(0, 1), expected, atol=1e-3, rtol=1e-4)
     torch.testing.assert_close(gist.gist(image, kind, prefilter=False), direct.gist(image, kind), atol=1e-3, rtol=0)
     torch.testing.assert_close(sift.LOCAL[kind](image), direct.sift(image, kind), atol=1e-3, rtol=0)
 

@@ -9,15 +9,15 @@ from sklearn.pipeline import make_union
 
 from precompute.opponent.descriptors.gist import Gist
 from precompute.opponent.descriptors.hmax import Hmax
-from precompute.opponent.descriptors.kernel import Kernel, svm
+from precompute.opponent.descriptors.kernel import Kernel, ridge, svm
 from precompute.opponent.descriptors.pretrained import Pretrained
 from precompute.opponent.descriptors.words import BagOfWords
 from precompute.opponent.names import DEFAULT_WORDS, parts_of
 
 KERNELS = {"sift": "chi2", "hmax": "linear", "gist": "rbf", "network": "linear"}
 SYSTEMS = {"sift": BagOfWords, "hmax": Hmax, "gist": Gist, "network": Pretrained}
-# The share of a fused descriptor's features that is SO. Histograms of words each sum to 1, and need no weighing.
-FIRST_SHARES = {"sodo-hmax": 1 / 2, "sodo-gist": 2 / 3}
+# The share of a fused descriptor's features that is SO, where its parts are not equally long.
+FIRST_SHARES = {"sodo-gist": 9 / 13}
 
 
 def descriptor(
@@ -35,17 +35,19 @@ def descriptor(
 
 
 def classifier(name: str, published: bool = False) -> Sequence[BaseEstimator]:
-    """The steps that follow a descriptor in a Pipeline: its kernel, and an SVM."""
+    """The steps that follow a descriptor in a Pipeline: its kernel, and what learns from that."""
     system = parts_of(name)[0][0]
     if published:
         return Kernel(KERNELS[system]), svm()
-    return Kernel(KERNELS[system], FIRST_SHARES.get(name)), OneVsRestClassifier(svm()) if system == "sift" else svm()
+    if system == "sift":
+        return Kernel("chi2"), OneVsRestClassifier(svm())
+    return Kernel("rbf" if system == "gist" else "mean", FIRST_SHARES.get(name)), ridge()
 
 
 def _as_published(system: str, cells: str) -> dict[str, Any]:
     options: dict[str, dict[str, Any]] = {
         "sift": {"neighbours": 1, "two_scales": False},
-        "hmax": {"relative": False},
-        "gist": {"prefilter": cells in ("gray", "rgb")},
+        "hmax": {"relative": False, "by_region": False},
+        "gist": {"prefilter": cells in ("gray", "rgb"), "contrasts": False},
     }
     return options.get(system, {})

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from precompute.files import byte_cache, code_digest, digest, load_arrays
-from precompute.network.devices import true_float32
+from precompute.network.devices import THREADS, true_float32
 from precompute.opponent.inputs import Source, each, pixels_of
 
 
@@ -47,8 +47,8 @@ class Descriptor(TransformerMixin, BaseEstimator, ABC):
     def describe(self, source: Source) -> np.ndarray: ...
 
     def over(self, work: Callable[[Any], Any], items: Sequence[Any], title: str) -> list[Any]:
-        with true_float32(torch.device(self.device)):
-            return list(each(work, items, title))
+        with true_float32(device := torch.device(self.device)):
+            return list(each(work, items, title, THREADS[device.type]))
 
     def pixels(self, source: Source, **size: Any) -> Tensor:
         return pixels_of(source, **size).to(self.device)

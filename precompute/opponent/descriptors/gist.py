@@ -17,17 +17,32 @@ WINDOWS = {"gray": (8, 12, 16), "rgb": (8, 14, 20), "so": (8, 12, 16)}
 
 
 class Gist(Descriptor):
-    """`cells` is gray, rgb, so or do. The authors' program gives so and do no `prefilter`. There is nothing to fit."""
+    """`cells` is gray, rgb, so or do. There is nothing to fit.
 
-    def __init__(self, cells: str = "do", prefilter: bool = True, cache: bool = False, device: str = "cpu") -> None:
-        self.cells, self.prefilter, self.cache, self.device = cells, prefilter, cache, device
+    SO cells are only weakly oriented, so with `contrasts` each orientation is given by its difference from their mean,
+    which follows as a ninth. The authors' program lacks that, and gives so and do no `prefilter`.
+    """
+
+    def __init__(
+        self,
+        cells: str = "do",
+        prefilter: bool = True,
+        cache: bool = False,
+        device: str = "cpu",
+        contrasts: bool = True,
+    ) -> None:
+        self.cells, self.prefilter, self.cache, self.device, self.contrasts = cells, prefilter, cache, device, contrasts
 
     @property
     def title(self) -> str:
         return f"{self.cells}-gist"
 
     def describe(self, source: Source) -> np.ndarray:
-        return gist(self.pixels(source, square=SIDE), self.cells, self.prefilter).cpu().numpy().ravel()
+        grids = gist(self.pixels(source, square=SIDE), self.cells, self.prefilter)
+        if self.contrasts and self.cells == "so":
+            mean = grids.mean(-3, keepdim=True)
+            grids = torch.cat([grids - mean, mean], -3)
+        return grids.cpu().numpy().ravel()
 
 
 def gist(image: Tensor, cells: str, prefilter: bool = True) -> Tensor:

@@ -18,6 +18,7 @@ from precompute.opponent.inputs import Source, luma, one_of
 BANDS = 8
 WIDTHS = (4, 8, 12, 16)
 CHANNELS = {"gray": 4, "so": 16, "do": 16}  # with orientations
+FINE_BANDS, LONGEST = 3, 400
 DO_SIGMA = 2  # the response to a faint edge
 
 
@@ -26,6 +27,9 @@ class Hmax(Descriptor):
 
     DO cells, unlike the others, end without a normalisation, so distances would mostly measure their strength.
     `relative` adds one to their C1, which the authors' program lacks.
+
+    With `by_region`, prototypes come from all bands of the image at up to 400 px, and each gives four distances: to
+    the fine bands and to the coarse, anywhere and in the middle. The authors' gives one, and squared.
     """
 
     def __init__(
@@ -36,9 +40,10 @@ class Hmax(Descriptor):
         relative: bool = True,
         cache: bool = False,
         device: str = "cpu",
+        by_region: bool = True,
     ) -> None:
         self.cells, self.prototypes, self.seed, self.relative = cells, prototypes, seed, relative
-        self.cache, self.device = cache, device
+        self.cache, self.device, self.by_region = cache, device, by_region
 
     @property
     def title(self) -> str:
@@ -48,13 +53,16 @@ class Hmax(Descriptor):
         one_of("cells", self.cells, [*CHANNELS])
         random, images = np.random.RandomState(self.seed), list(X)
         owners, places = random.randint(len(images), size=self.prototypes), random.rand(self.prototypes, 2)
+        depths = random.rand(self.prototypes) * self.by_region
         counts = np.bincount(np.arange(self.prototypes) % len(WIDTHS))
         groups = [np.empty((n, CHANNELS[self.cells], w, w), np.float32) for n, w in zip(counts, WIDTHS, strict=False)]
 
         def cut(image: int) -> None:
-            band = self._c1(images[image])[0].cpu().numpy()
+            bands = [band.cpu().numpy() for band in self._c1(images[image])]
             for i in np.flatnonzero(owners == image):
                 row, group = divmod(i, len(WIDTHS))
+                roomy = [band for band in bands if min(band.shape[1:]) >= WIDTHS[group]]
+                band = roomy[int(depths[i] * len(roomy))]
                 y, x = (places[i] * (np.array(band.shape[1:]) - WIDTHS[group] + 1)).astype(int)
                 groups[group][row] = band[:, y : y + WIDTHS[group], x : x + WIDTHS[group]]
 
@@ -63,11 +71,17 @@ class Hmax(Descriptor):
         return self
 
     def describe(self, source: Source) -> np.ndarray:
-        return self.prototypes_.nearest(self._c1(source)).cpu().numpy()
+        least = self.prototypes_.nearest(self._c1(source)).cpu().numpy()
+        if not self.by_region:
+            return least.min((0, 1))
+        return np.sqrt([own.min(0) for own in np.split(least, [FINE_BANDS])]).ravel()
 
     def _c1(self, source: Source) -> list[Tensor]:
         """C1 does not depend on the prototypes, so all splits share it through the cache."""
-        bands = self.kept(f"c1 {self.cells}", [source], lambda: _packed(c1(self.pixels(source), self.cells)))
+        size = {"longest": LONGEST} if self.by_region else {}
+        bands = self.kept(
+            f"c1 {self.cells} {size}", [source], lambda: _packed(c1(self.pixels(source, **size), self.cells))
+        )
         maps = [torch.tensor(bands[name], device=self.device) for name in bands.dtype.names or ()]
         if self.cells == "do" and self.relative:
             return [band / (band.square().mean(0) + DO_SIGMA**2).sqrt() for band in maps]

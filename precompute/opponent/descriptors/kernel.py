@@ -1,15 +1,19 @@
-"""From descriptors to an SVM's kernel. Only the training set sets its scale and weights."""
+"""From descriptors to a kernel, and what learns from one. Only the training set sets its scale and weights."""
 
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.decomposition import KernelPCA
+from sklearn.linear_model import RidgeClassifierCV
 from sklearn.metrics.pairwise import additive_chi2_kernel, rbf_kernel
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 PENALTY = 1000
+RIDGES = np.logspace(-3, 1, 9)  # for a kernel whose diagonal is about 1
 WEIGHTS = (0.5, 0.3, 0.7, 0.1, 0.9)  # of the first part; a tie goes to the most even
 FOLDS = 5
 
@@ -18,8 +22,13 @@ def svm() -> SVC:
     return SVC(kernel="precomputed", C=PENALTY)
 
 
+def ridge() -> Pipeline:
+    """Least squares for each class against the rest. Leaving out each training image in turn sets the penalty."""
+    return make_pipeline(KernelPCA(kernel="precomputed"), RidgeClassifierCV(RIDGES))
+
+
 class Kernel(TransformerMixin, BaseEstimator):
-    """`kind` is linear, rbf or chi2.
+    """`kind` is linear, mean (linear over the number of features), rbf or chi2.
 
     With `first`, that share of the features is one part and the rest another. Cross-validation then weighs the two,
     or else the longer would count for more, whatever it is worth.
@@ -30,7 +39,7 @@ class Kernel(TransformerMixin, BaseEstimator):
 
     def fit(self, X: np.ndarray, y: Any = None) -> Self:
         self.scaler_ = StandardScaler(with_mean=self.kind != "chi2", with_std=self.kind != "chi2").fit(X)
-        self.training_ = self.scaler_.transform(X)
+        self.training_ = self.scaler_.transform(np.asarray(X, float))
         if self.kind == "chi2":
             self.distance_ = -additive_chi2_kernel(self.training_).mean() or 1
         self.weight_ = WEIGHTS[0]
@@ -41,7 +50,7 @@ class Kernel(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:
-        return self._kernel(self.scaler_.transform(X), self.weight_)
+        return self._kernel(self.scaler_.transform(np.asarray(X, float)), self.weight_)
 
     def _kernel(self, features: np.ndarray, weight: float) -> np.ndarray:
         if self.kind == "chi2":
@@ -51,4 +60,6 @@ class Kernel(TransformerMixin, BaseEstimator):
             in_first = np.arange(count) < round(self.first * count)
             scale = np.sqrt(np.where(in_first, weight / self.first, (1 - weight) / (1 - self.first)))
         features, training = features * scale, self.training_ * scale
-        return rbf_kernel(features, training) if self.kind == "rbf" else features @ training.T
+        if self.kind == "rbf":
+            return rbf_kernel(features, training)
+        return features @ training.T / (count if self.kind == "mean" else 1)

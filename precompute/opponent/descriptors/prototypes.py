@@ -1,4 +1,4 @@
-"""HMAX's S2 and C2: the least squared distance from each prototype to any place in any band."""
+"""HMAX's S2 and C2: the least squared distance from each prototype to any place in a band."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 TILE = 32
-DIRECT_WIDTH = 4  # up to here a plain convolution is quicker
+DIRECT_WIDTH = 4  # up to here the direct sum is quicker
 
 
 class Prototypes:
@@ -25,26 +25,35 @@ class Prototypes:
         return Prototypes, (self.groups,)
 
     def nearest(self, bands: Sequence[Tensor]) -> Tensor:
-        """From bands (channels, h, w). |x - p|² is |x|² - 2 x·p + |p|², and the last is added after the minimum."""
+        """(bands, 2, prototypes) from bands (channels, h, w): over all places, and over the middle half of each side.
+
+        |x - p|² is |x|² - 2 x·p + |p|², and the last is added after the minimum.
+        """
         found, device = [], bands[0].device
         if device not in self._readied:
             self._readied[device] = [_readied(torch.from_numpy(group).to(device)) for group in self.groups]
         for prototypes, spectra in self._readied[device]:
             width = prototypes.shape[-1]
-            padded = [F.pad(band, (width // 2 - 1, width // 2) * 2)[None] for band in bands]
-            norms = [F.avg_pool2d(band.square().sum(1), width, 1, divisor_override=1)[0] for band in padded]
+            padded = [F.pad(band, (width // 2 - 1, width // 2) * 2) for band in bands]
+            norms = [F.avg_pool2d(band.square().sum(0, True), width, 1, divisor_override=1)[0] for band in padded]
             if spectra is None:
-                products = (
-                    F.conv2d(band.contiguous(memory_format=torch.channels_last), -2 * prototypes) for band in padded
-                )
-                least = [
-                    p[0].permute(1, 2, 0).add_(norm[..., None]).flatten(0, 1).amin(0)
-                    for p, norm in zip(products, norms, strict=True)
-                ]
+                least = [_directly(*pair, prototypes) for pair in zip(padded, norms, strict=True)]
             else:
                 least = _by_tiles(padded, norms, spectra, width)
-            found.append(torch.stack(least).amin(0) + prototypes.square().sum((1, 2, 3)))
-        return torch.cat(found).clamp_min(0)
+            found.append(torch.stack(least) + prototypes.square().sum((1, 2, 3)))
+        return torch.cat(found, 2).clamp_min(0)
+
+
+def _middle(norm: Tensor) -> tuple[slice, ...]:
+    return tuple(slice(side // 4, side - side // 4) for side in norm.shape)
+
+
+def _directly(band: Tensor, norm: Tensor, prototypes: Tensor) -> Tensor:
+    """A matrix product, since a GPU would plan a convolution anew for each size of image."""
+    width = prototypes.shape[-1]
+    patches = band.unfold(1, width, 1).unfold(2, width, 1).movedim(0, 2).reshape(norm.numel(), -1)
+    distances = torch.addmm(norm.reshape(-1, 1), patches, prototypes.flatten(1).T, alpha=-2).view(*norm.shape, -1)
+    return torch.stack([distances.flatten(0, 1).amin(0), distances[_middle(norm)].amin((0, 1))])
 
 
 def _readied(prototypes: Tensor) -> tuple[Tensor, Tensor | None]:
@@ -66,9 +75,12 @@ def _by_tiles(bands: Sequence[Tensor], norms: Sequence[Tensor], spectra: Tensor,
         below, right = (-(length - side) % step if length > side else side - length for length in planes.shape[1:])
         return F.pad(planes, (0, right, 0, below), value=fill).unfold(1, side, step).unfold(2, side, step).flatten(1, 2)
 
-    spectrum = torch.fft.rfft2(torch.cat([tiles(band[0], TILE, 0) for band in bands], 1)).permute(3, 2, 1, 0)
+    spectrum = torch.fft.rfft2(torch.cat([tiles(band, TILE, 0) for band in bands], 1)).permute(3, 2, 1, 0)
     spectrum = torch.cat([spectrum.real, spectrum.imag], 3).flatten(0, 1)
-    offsets = torch.cat([tiles(norm[None], step, torch.inf)[0] for norm in norms])
+    regions = [torch.stack([norm, torch.full_like(norm, torch.inf)]) for norm in norms]
+    for whole, middle in regions:
+        middle[_middle(whole)] = whole[_middle(whole)]
+    offsets = [tiles(both, step, torch.inf).permute(1, 0, 3, 2).flatten(2) for both in regions]
     # The inverse transform as two matrix products, which skips the outputs that wrap around.
     angles = 2 * torch.pi * torch.arange(step)[:, None] * torch.arange(TILE) / TILE
     cos, sin = angles.cos() / TILE, angles.sin() / TILE
@@ -76,10 +88,10 @@ def _by_tiles(bands: Sequence[Tensor], norms: Sequence[Tensor], spectra: Tensor,
     twice = torch.tensor([1, *[2] * (half - 2), 1])
     across = torch.stack([cos[:, :half] * twice, -sin[:, :half] * twice], 2).flatten(1)
     least = []
-    for some, some_offsets in zip(spectrum.split(16, 1), offsets.split(16), strict=True):
+    for some, some_offsets in zip(spectrum.split(16, 1), torch.cat(offsets).split(16), strict=True):
         products = torch.bmm(some.contiguous(), spectra).view(half, TILE, len(some_offsets), 2, -1)
         for product, offset in zip(products.unbind(2), some_offsets, strict=True):
             rows = down @ product.flatten(1, 2)  # (frequencies across, real and imaginary × rows, prototypes)
             distances = (across @ rows.view(2 * half, -1)).view(step * step, -1)
-            least.append(distances.add_(offset.T.reshape(-1, 1)).amin(0))
-    return least
+            least.append((distances + offset[..., None]).amin(1))
+    return [own.amin(0) for own in torch.stack(least).split([*map(len, offsets)])]
