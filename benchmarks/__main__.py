@@ -9,7 +9,7 @@ from precompute.network.spec import DEFAULT_MODEL
 
 PARTS = (
     "atlas", "stages", "indices", "probes", "browser", "users", "scale", "sources", "feeding", "host", "cluster",
-    "words", "opponent", "describe",
+    "memory", "tour", "words", "opponent", "describe",
 )  # fmt: skip
 
 
@@ -27,7 +27,7 @@ def main() -> None:
     with TemporaryDirectory() as scratch:
         os.environ["NEURON_EXPLORER_HOME"] = f"{scratch}/home"  # nothing is cached from before
         import precompute
-        from benchmarks import atlas, browser, cluster, feeding, opponent, probes, scale, sources, users, words
+        from benchmarks import atlas, browser, cluster, feeding, opponent, probes, scale, sources, tour, users, words
         from precompute.images.sample import sample_folder
 
         images, parts = (options.images or sample_folder()).resolve(), options.parts or PARTS
@@ -40,13 +40,21 @@ def main() -> None:
                 if name in parts:
                     part(model, images, options.count)
             if "indices" in parts:
-                atlas.indices(model, images)
-            on_atlases = {"probes": probes.run, "browser": browser.run, "users": users.run, "words": words.run}
+                atlas.indices(model, images, options.count)
+            on_atlases = {
+                "probes": probes.run,
+                "browser": browser.run,
+                "users": users.run,
+                "words": words.run,
+                "tour": tour.run,
+            }
             for name, on_atlas in on_atlases.items():
                 if name in parts:
                     on_atlas(precompute.build(model, images, max_images=options.count, out=out, quiet=True))
         if "host" in parts:
             feeding.further_image(images, options.count)
+        if "memory" in parts:
+            scale.memory(options.count)
         if "opponent" in parts:
             opponent.run()
         if "describe" in parts:

@@ -16,9 +16,8 @@ import psutil
 from benchmarks.baseline import ROOT, forward_seconds, report
 from precompute import build, open_atlas
 from precompute.execution.progress import Reporter
+from precompute.measurements import optional
 from precompute.pipeline.settings import PRECISIONS
-
-INDICES = "hue-tuning,paint,orientation,symmetry,gratings,opponent-match"
 
 
 def command(*arguments: object, module: str = "precompute", cache: str | None = None) -> tuple[float, float]:
@@ -89,11 +88,22 @@ def stages(model: str, images: Path, count: int) -> None:
     print(f"It moves α by {change.mean():.4f} on average, and by {change.max():.4f} at most.")
 
 
-def indices(model: str, images: Path) -> None:
-    """On a few images and patches, since the dearest take hours on a whole atlas."""
-    count, top = 32, 1
-    with TemporaryDirectory() as out, stage_times() as times:
-        atlas = build(model, images, max_images=count, top=top, out=out, indices=INDICES, quiet=True)
-    print(f"Indices of {len(atlas.neurons):,} neurons, on {count} images with the top {top} patch:")
+def indices(model: str, images: Path, count: int) -> None:
+    """Every `--with`, and what it said that it would take. On few images and patches, since the dearest take hours."""
+    count, said = min(count, 96), {}
+
+    def note(reporter: Reporter, text: str) -> None:
+        name, _, estimate = text.partition(" will take about ")
+        said[name] = estimate.removesuffix(".")
+
+    with (
+        TemporaryDirectory() as out,
+        stage_times() as times,
+        patch.object(Reporter, "say", note),
+        patch("precompute.execution.progress.duration", str),
+    ):
+        atlas = build(model, images, max_images=count, top=1, out=out, indices=optional(), quiet=True)
+    print(f"{len(atlas.neurons):,} neurons, on {count} images with the top patch:")
     for name, (start, stop) in times.items():
-        report(name, stop - start, forward_seconds(model), "F in all")
+        estimate = f"estimated at {float(said[name]) / (stop - start):.2f} of that" if said.get(name) else ""
+        report(name, stop - start, forward_seconds(model), "F in all", estimate)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -17,6 +18,7 @@ from benchmarks.atlas import stage_times
 from benchmarks.baseline import report, seconds
 from precompute import build
 from precompute.atlas.reading import Atlas
+from precompute.images import imageset
 from precompute.images.decoding import decode
 from precompute.images.listing import list_images
 
@@ -41,13 +43,14 @@ def further_image(images: Path, count: int) -> None:
     """With a network that costs almost nothing, what is left is the pipeline's own cost."""
     torch.manual_seed(0)
     net = nn.Sequential(nn.AvgPool2d(8), nn.Conv2d(3, 1024, 4, 4), nn.ReLU())
-    with TemporaryDirectory() as scratch:
+    # Only small sets go into the cache, which would make further images seem cheaper.
+    with TemporaryDirectory() as scratch, patch.object(imageset, "CACHE_BYTES", 0):
         files, times = write_jpegs(images, Path(scratch) / "images", count), []
-        for some in (count // 4, count):
+        for some in (8, count // 3, count):  # the first warms up
             options: dict = {"layers": "2", "max_images": some, "out": f"{scratch}/{some}", "quiet": True}
             times.append(seconds(partial(build, net, files[0].parent, device="cpu", **options)))
         decoding = seconds(lambda: sum(len(batch) for batch in _loader(files, cpu_count()))) / count
-        report("a further image", (times[1] - times[0]) / (count - count // 4), decoding, "decodings on all cores")
+        report("a further image", (times[2] - times[1]) / (count - count // 3), decoding, "decodings on all cores")
 
 
 def write_jpegs(photos: Path, folder: Path, count: int) -> list[Path]:

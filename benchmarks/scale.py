@@ -5,6 +5,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 from PIL import Image
 
 from benchmarks.atlas import command
@@ -31,7 +32,21 @@ def run(model: str, images: Path, count: int) -> None:
         _million_paths(model, images, Path(scratch))
 
 
-def _whole_run(what: str, model: str, folder: Path, count: int) -> None:
+def memory(count: int) -> None:
+    """An untrained ResNet-18 on 10 and on 100 times `count` pictures of 32 px, each a seeded blur of colors."""
+    with TemporaryDirectory() as scratch:
+        random, peaks = np.random.default_rng(0), []
+        for i in range(100 * count):
+            (folder := Path(scratch, "images", str(i // 1000))).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(random.integers(0, 256, (4, 4, 3), np.uint8)).resize((32, 32)).save(folder / f"{i}.jpg")
+        for size in (10 * count, 100 * count):
+            model = "--layer", "all", "--weights", "random", "--size", 32
+            spent, peak = command(*model, "--images", folder.parent, "--max-images", size, "--out", f"{scratch}/{size}")
+            peaks.append(peak)
+            print(f"{size:,} images: {spent:.0f} s, and a peak of {peak:.2f} GB, {peak / peaks[0]:.2f} times the first")
+
+
+def _whole_run(what: str, model: str, folder: Path, count: int) -> float:
     spent, peak = command(
         "--layer",
         "all",
@@ -45,6 +60,7 @@ def _whole_run(what: str, model: str, folder: Path, count: int) -> None:
         folder.parent / f"{folder.name}-{count}",
     )
     report(f"atlas, {count:,} {what}", spent, forward_seconds(model) * count, "F an image", f"{peak:.2f} GB")
+    return spent
 
 
 def _more_images(model: str, files: list[Path], count: int, scratch: Path) -> None:
@@ -53,8 +69,8 @@ def _more_images(model: str, files: list[Path], count: int, scratch: Path) -> No
     for i, file in enumerate(islice(cycle(files), 10 * count)):
         image, margin = Image.open(file).convert("RGB"), 5 * (i // len(files))
         image.resize((224, 224), box=(margin, margin, *image.size)).save(folder / f"{i}.jpg", quality=90)
-    for size in (count // 10, count, 10 * count):
-        _whole_run("small files", model, folder, size)
+    _, some, all_ = (_whole_run("small files", model, folder, size) for size in (count // 10, count, 10 * count))
+    report("each further image", (all_ - some) / (9 * count), forward_seconds(model), "F")
 
 
 def _large_photos(model: str, files: list[Path], scratch: Path) -> None:
