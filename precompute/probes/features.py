@@ -41,7 +41,7 @@ def neuron_features(
     corners = np.rint((layer.corner(patches[["y", "x"]].to_numpy(), side) + margin) / factor).astype(int)
     starts, stops = corners.clip(0, lengths), (corners + small).clip(0, lengths)
 
-    turns = None if angles is None else chroma_transform(angles).mT.astype(np.float32)
+    turns = None if angles is None else chroma_transform(angles).mT.astype(np.float32, order="C")
     sums = np.zeros((owner.max() + 1, small, small, 3), np.float32)
     boxes = np.c_[owner, starts, stops, starts - corners, stops - corners].tolist()
     for image, some in patches.groupby("image").indices.items():
@@ -49,9 +49,11 @@ def neuron_features(
         pixels = pixels if factor == 1 else np.asarray(Image.fromarray(pixels).crop(frame).reduce(factor))
         for i in some.tolist():
             neuron, top, left, bottom, right, y0, x0, y1, x1 = boxes[i]
-            patch = pixels[top:bottom, left:right]
-            patch = patch if turns is None else (patch @ turns[i]).clip(0, 255)
-            sums[neuron, y0:y1, x0:x1] += weights[i] * patch
+            patch = pixels[top:bottom, left:right].astype(np.float32)
+            if turns is not None:
+                patch = (patch.reshape(-1, 3) @ turns[i]).clip(0, 255).reshape(patch.shape)
+            patch *= weights[i]
+            sums[neuron, y0:y1, x0:x1] += patch
 
     # How much of each row and column of a patch is image; their product covers the patch.
     edges = (corners[..., None] + np.arange(small + 1)) * factor - margin

@@ -124,12 +124,15 @@ def test_kernels_take_their_scale_from_training_images_only():
     train, test = random.random((6, 5)), random.random((3, 5))
     z = (test - train.mean(0)) / train.std(0), (train - train.mean(0)) / train.std(0)
 
+    tuned = [np.exp(-2 * (own / np.median(train, 0)) ** 2) for own in (test, train)]
+    tuned = [(own - tuned[1].mean(0)) / tuned[1].std(0) for own in tuned]
+
     def chi2(a, b):
         return ((a[:, None] - b) ** 2 / (a[:, None] + b)).sum(2)
 
     expected = {
         "linear": z[0] @ z[1].T,
-        "mean": z[0] @ z[1].T / 5,
+        "tuned": tuned[0] @ tuned[1].T / 5,
         "rbf": np.exp(-cdist(*z, "sqeuclidean") / 5),
         "chi2": np.exp(-chi2(test, train) / chi2(train, train).mean()),
     }
@@ -148,8 +151,8 @@ def test_of_two_fused_parts_the_telling_one_weighs_more(kind, telling, weight):
 
 def test_fused_parts_count_equally_whatever_their_lengths():
     features = np.random.default_rng(0).normal(size=(9, 30))
-    so, do = (Kernel("mean").fit_transform(part) for part in np.hsplit(features, [20]))
-    np.testing.assert_allclose(Kernel("mean", 2 / 3).fit_transform(features), (so + do) / 2)
+    so, do = (Kernel().fit_transform(part) / part.shape[1] for part in np.hsplit(features, [20]))
+    np.testing.assert_allclose(Kernel(first=2 / 3).fit_transform(features) / 30, (so + do) / 2)
 
 
 @pytest.mark.parametrize("cells", ["so", "do"])
@@ -164,8 +167,9 @@ def test_the_prefilter_frees_opponent_gist_from_exposure(cells, monkeypatch):
 
 
 def test_the_first_share_of_a_fused_descriptor_is_its_so_part():
-    lengths = [len(part.fit_transform([stripes(0, True)])[0]) for _, part in descriptor("sodo-gist").transformer_list]
-    assert classifier("sodo-gist")[0].first == lengths[0] / sum(lengths)
+    for name in ("sodo-gist", "sodo-hmax"):
+        lengths = [len(part.fit_transform([stripes(0, True)])[0]) for _, part in descriptor(name).transformer_list]
+        assert classifier(name)[0].first == lengths[0] / sum(lengths)
 
 
 def test_so_gist_splits_its_orientations_into_their_mean_and_contrasts(monkeypatch):
@@ -178,8 +182,8 @@ def test_so_gist_splits_its_orientations_into_their_mean_and_contrasts(monkeypat
 def test_ridge_is_least_squares_for_each_class_with_the_penalty_that_predicts_best():
     random, labels = np.random.default_rng(0), np.arange(24) % 3
     features = random.normal(size=(30, 40)) + np.r_[labels, [0] * 6][:, None] * random.normal(size=40)
-    fitted = make_pipeline(*classifier("so-hmax")).fit(features[:24], labels)
-    z = (features - features[:24].mean(0)) / features[:24].std(0) / 40**0.5
+    z = features / 40**0.5
+    fitted = classifier("so-hmax")[1].fit(z[:24] @ z[:24].T, labels)
     targets = 2.0 * (labels[:, None] == np.arange(3)) - 1
 
     def predict(known, wanted, penalty):
@@ -190,7 +194,7 @@ def test_ridge_is_least_squares_for_each_class_with_the_penalty_that_predicts_be
         return sum(((predict(np.delete(np.arange(24), i), i, penalty) - targets[i]) ** 2).sum() for i in range(24))
 
     expected = predict(np.arange(24), np.arange(24, 30), min(RIDGES, key=error))
-    np.testing.assert_allclose(fitted.decision_function(features[24:]), expected, atol=1e-6)
+    np.testing.assert_allclose(fitted.decision_function(z[24:] @ z[:24].T), expected, atol=1e-6)
 
 
 def write_splits(file, change=""):

@@ -32,7 +32,8 @@ KEPT = {"choices": 150, "removals": 75}  # for each neuron
 NEAR, FEWEST_REMOVALS = 30, 2  # a hue is tested by removals within so many degrees of it
 PICTURE_PIXELS = 48
 THIN = 7  # an edge is shown where it holds this many times the heaviest image, or it would show that image
-SHARD_NEURONS = 24
+SHARD_NEURONS = 24, 128  # at least and at most; each shard shrinks the images anew
+LAYER_SHARDS = 8
 
 
 def fit(job: Job, neurons: pd.DataFrame) -> pd.DataFrame:
@@ -49,7 +50,9 @@ def fit(job: Job, neurons: pd.DataFrame) -> pd.DataFrame:
         partial(_merge, neurons=len(neurons)),
         "Hue rotations",
     )
-    blocks = neurons[KEYS].assign(block=neurons.groupby("layer").cumcount() // SHARD_NEURONS)
+    by_layer = neurons.groupby("layer").neuron
+    sizes = (by_layer.transform("size") // LAYER_SHARDS).clip(*SHARD_NEURONS)
+    blocks = neurons[KEYS].assign(block=by_layer.cumcount() // sizes)
     choices, removals = (
         found[name].join(blocks.iloc[blocks.index.repeat(len(found[name]) // len(blocks))].reset_index(drop=True))
         for name in KEPT

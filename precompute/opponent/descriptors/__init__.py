@@ -16,8 +16,8 @@ from precompute.opponent.names import DEFAULT_WORDS, parts_of
 
 KERNELS = {"sift": "chi2", "hmax": "linear", "gist": "rbf", "network": "linear"}
 SYSTEMS = {"sift": BagOfWords, "hmax": Hmax, "gist": Gist, "network": Pretrained}
-# The share of a fused descriptor's features that is SO, where its parts are not equally long.
-FIRST_SHARES = {"sodo-gist": 9 / 13}
+# The share of a fused descriptor's features that is SO. Histograms of words each sum to 1, and need no weighing.
+FIRST_SHARES = {"sodo-hmax": 1 / 2, "sodo-gist": 9 / 13}
 
 
 def descriptor(
@@ -39,9 +39,9 @@ def classifier(name: str, published: bool = False) -> Sequence[BaseEstimator]:
     system = parts_of(name)[0][0]
     if published:
         return Kernel(KERNELS[system]), svm()
-    if system == "sift":
-        return Kernel("chi2"), OneVsRestClassifier(svm())
-    return Kernel("rbf" if system == "gist" else "mean", FIRST_SHARES.get(name)), ridge()
+    if system == "hmax":
+        return Kernel("tuned", FIRST_SHARES.get(name)), ridge()
+    return Kernel(KERNELS[system], FIRST_SHARES.get(name)), OneVsRestClassifier(svm()) if system == "sift" else svm()
 
 
 def _as_published(system: str, cells: str) -> dict[str, Any]:

@@ -28,7 +28,10 @@ def ridge() -> Pipeline:
 
 
 class Kernel(TransformerMixin, BaseEstimator):
-    """`kind` is linear, mean (linear over the number of features), rbf or chi2.
+    """`kind` is linear, rbf, chi2 or tuned.
+
+    Tuned is for distances. Each goes through a Gaussian as wide as half of its median, so that a near match counts and
+    how far a miss is does not. The kernel is the mean of their products.
 
     With `first`, that share of the features is one part and the rest another. Cross-validation then weighs the two,
     or else the longer would count for more, whatever it is worth.
@@ -38,8 +41,9 @@ class Kernel(TransformerMixin, BaseEstimator):
         self.kind, self.first = kind, first
 
     def fit(self, X: np.ndarray, y: Any = None) -> Self:
-        self.scaler_ = StandardScaler(with_mean=self.kind != "chi2", with_std=self.kind != "chi2").fit(X)
-        self.training_ = self.scaler_.transform(np.asarray(X, float))
+        self.widths_ = np.median(X, axis=0).clip(1e-6) / 2
+        self.scaler_ = StandardScaler(with_mean=self.kind != "chi2", with_std=self.kind != "chi2")
+        self.training_ = self.scaler_.fit_transform(self._tuned(X))
         if self.kind == "chi2":
             self.distance_ = -additive_chi2_kernel(self.training_).mean() or 1
         self.weight_ = WEIGHTS[0]
@@ -50,7 +54,10 @@ class Kernel(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:
-        return self._kernel(self.scaler_.transform(np.asarray(X, float)), self.weight_)
+        return self._kernel(self.scaler_.transform(self._tuned(X)), self.weight_)
+
+    def _tuned(self, X: np.ndarray) -> np.ndarray:
+        return np.exp(-np.square(X / self.widths_, dtype=float) / 2) if self.kind == "tuned" else X
 
     def _kernel(self, features: np.ndarray, weight: float) -> np.ndarray:
         if self.kind == "chi2":
@@ -62,4 +69,4 @@ class Kernel(TransformerMixin, BaseEstimator):
         features, training = features * scale, self.training_ * scale
         if self.kind == "rbf":
             return rbf_kernel(features, training)
-        return features @ training.T / (count if self.kind == "mean" else 1)
+        return features @ training.T / (count if self.kind == "tuned" else 1)

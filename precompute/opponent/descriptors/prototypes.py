@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-TILE = 32
+TILE, TILES_AT_ONCE = 32, 32
 DIRECT_WIDTH = 4  # up to here the direct sum is quicker
 
 
@@ -88,7 +88,9 @@ def _by_tiles(bands: Sequence[Tensor], norms: Sequence[Tensor], spectra: Tensor,
     twice = torch.tensor([1, *[2] * (half - 2), 1])
     across = torch.stack([cos[:, :half] * twice, -sin[:, :half] * twice], 2).flatten(1)
     least = []
-    for some, some_offsets in zip(spectrum.split(16, 1), torch.cat(offsets).split(16), strict=True):
+    for some, some_offsets in zip(
+        spectrum.split(TILES_AT_ONCE, 1), torch.cat(offsets).split(TILES_AT_ONCE), strict=True
+    ):
         products = torch.bmm(some.contiguous(), spectra).view(half, TILE, len(some_offsets), 2, -1)
         for product, offset in zip(products.unbind(2), some_offsets, strict=True):
             rows = down @ product.flatten(1, 2)  # (frequencies across, real and imaginary × rows, prototypes)
