@@ -20,7 +20,7 @@ from precompute.opponent.cells import as_batch
 from precompute.opponent.cli import main
 from precompute.opponent.contours import detectors, halfdiscs
 from precompute.opponent.descriptors import classifier, gist, hmax, sift, words
-from precompute.opponent.descriptors.kernel import RIDGES, Kernel
+from precompute.opponent.descriptors.kernel import RIDGES, Chi2, Kernel
 from precompute.opponent.evaluation import bsds
 from precompute.opponent.evaluation.scoring import eleven_point_precision
 from precompute.opponent.names import DESCRIPTORS
@@ -134,10 +134,14 @@ def test_kernels_take_their_scale_from_training_images_only():
         "linear": z[0] @ z[1].T,
         "tuned": tuned[0] @ tuned[1].T / 5,
         "rbf": np.exp(-cdist(*z, "sqeuclidean") / 5),
-        "chi2": np.exp(-chi2(test, train) / chi2(train, train).mean()),
     }
     for kind, values in expected.items():
         np.testing.assert_allclose(Kernel(kind).fit(train).transform(test), values)
+    alone = np.exp(-chi2(test, train) / chi2(train, train).mean())
+    np.testing.assert_allclose(Chi2().fit(train).transform(test), alone)
+    other = np.exp(-chi2(test**3, train**3) / chi2(train**3, train**3).mean())
+    both = Chi2(2).fit(np.c_[train, 9 * train**3]).transform(np.c_[test, 9 * test**3])
+    np.testing.assert_allclose(both, np.sqrt(alone * other))
 
 
 @pytest.mark.parametrize("kind", ["linear", "rbf"])

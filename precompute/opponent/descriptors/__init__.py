@@ -9,14 +9,13 @@ from sklearn.pipeline import make_union
 
 from precompute.opponent.descriptors.gist import Gist
 from precompute.opponent.descriptors.hmax import Hmax
-from precompute.opponent.descriptors.kernel import Kernel, ridge, svm
+from precompute.opponent.descriptors.kernel import Chi2, Kernel, ridge, svm
 from precompute.opponent.descriptors.pretrained import Pretrained
 from precompute.opponent.descriptors.words import BagOfWords
 from precompute.opponent.names import DEFAULT_WORDS, parts_of
 
-KERNELS = {"sift": "chi2", "hmax": "linear", "gist": "rbf", "network": "linear"}
 SYSTEMS = {"sift": BagOfWords, "hmax": Hmax, "gist": Gist, "network": Pretrained}
-# The share of a fused descriptor's features that is SO. Histograms of words each sum to 1, and need no weighing.
+# The share of a fused descriptor's features that is SO.
 FIRST_SHARES = {"sodo-hmax": 1 / 2, "sodo-gist": 9 / 13}
 
 
@@ -37,11 +36,11 @@ def descriptor(
 def classifier(name: str, published: bool = False) -> Sequence[BaseEstimator]:
     """The steps that follow a descriptor in a Pipeline: its kernel, and what learns from that."""
     system = parts_of(name)[0][0]
-    if published:
-        return Kernel(KERNELS[system]), svm()
-    if system == "hmax":
+    if system == "sift":
+        return (Chi2(), svm()) if published else (Chi2(len(parts_of(name))), OneVsRestClassifier(svm()))
+    if system == "hmax" and not published:
         return Kernel("tuned", FIRST_SHARES.get(name)), ridge()
-    return Kernel(KERNELS[system], FIRST_SHARES.get(name)), OneVsRestClassifier(svm()) if system == "sift" else svm()
+    return Kernel("rbf" if system == "gist" else "linear", None if published else FIRST_SHARES.get(name)), svm()
 
 
 def _as_published(system: str, cells: str) -> dict[str, Any]:

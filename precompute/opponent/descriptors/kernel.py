@@ -27,8 +27,24 @@ def ridge() -> Pipeline:
     return make_pipeline(KernelPCA(kernel="precomputed"), RidgeClassifierCV(RIDGES))
 
 
+class Chi2(TransformerMixin, BaseEstimator):
+    """For histograms in equally long `parts`. Each part's distances are divided by their mean, so all count alike."""
+
+    def __init__(self, parts: int = 1) -> None:
+        self.parts = parts
+
+    def fit(self, X: np.ndarray, y: Any = None) -> Self:
+        self.training_ = np.array_split(np.array(X), self.parts, 1)
+        self.distances_ = [-additive_chi2_kernel(part).mean() or 1 for part in self.training_]
+        return self
+
+    def transform(self, X: np.ndarray) -> np.ndarray:
+        parts = zip(np.array_split(np.array(X), self.parts, 1), self.training_, self.distances_, strict=True)
+        return np.exp(sum(additive_chi2_kernel(own, training) / mean for own, training, mean in parts) / self.parts)
+
+
 class Kernel(TransformerMixin, BaseEstimator):
-    """`kind` is linear, rbf, chi2 or tuned.
+    """`kind` is linear, rbf or tuned.
 
     Tuned is for distances. Each goes through a Gaussian as wide as half of its median, so that a near match counts and
     how far a miss is does not. The kernel is the mean of their products.
@@ -42,10 +58,8 @@ class Kernel(TransformerMixin, BaseEstimator):
 
     def fit(self, X: np.ndarray, y: Any = None) -> Self:
         self.widths_ = np.median(X, axis=0).clip(1e-6) / 2
-        self.scaler_ = StandardScaler(with_mean=self.kind != "chi2", with_std=self.kind != "chi2")
+        self.scaler_ = StandardScaler()
         self.training_ = self.scaler_.fit_transform(self._tuned(X))
-        if self.kind == "chi2":
-            self.distance_ = -additive_chi2_kernel(self.training_).mean() or 1
         self.weight_ = WEIGHTS[0]
         if self.first and y is not None and (smallest := np.unique(y, return_counts=True)[1].min()) > 1:
             folds = RepeatedStratifiedKFold(n_splits=min(FOLDS, smallest), n_repeats=4, random_state=0)
@@ -60,8 +74,6 @@ class Kernel(TransformerMixin, BaseEstimator):
         return np.exp(-np.square(X / self.widths_, dtype=float) / 2) if self.kind == "tuned" else X
 
     def _kernel(self, features: np.ndarray, weight: float) -> np.ndarray:
-        if self.kind == "chi2":
-            return np.exp(additive_chi2_kernel(features, self.training_) / self.distance_)
         scale = np.ones(count := features.shape[1])
         if self.first:
             in_first = np.arange(count) < round(self.first * count)
