@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,9 +16,12 @@ import psutil
 
 from benchmarks.baseline import ROOT, forward_seconds, report
 from precompute import build, open_atlas
+from precompute.execution import progress
 from precompute.execution.progress import Reporter
 from precompute.measurements import optional
 from precompute.pipeline.settings import PRECISIONS
+
+TOP = 4
 
 
 def command(*arguments: object, module: str = "precompute", cache: str | None = None) -> tuple[float, float]:
@@ -89,21 +93,19 @@ def stages(model: str, images: Path, count: int) -> None:
 
 
 def indices(model: str, images: Path, count: int) -> None:
-    """Every `--with`, and what it said that it would take. On few images and patches, since the dearest take hours."""
+    """Every `--with`, against its own estimate. On one layer and few images, since the dearest take hours."""
     count, said = min(count, 96), {}
 
     def note(reporter: Reporter, text: str) -> None:
         name, _, estimate = text.partition(" will take about ")
         said[name] = estimate.removesuffix(".")
 
-    with (
-        TemporaryDirectory() as out,
-        stage_times() as times,
-        patch.object(Reporter, "say", note),
-        patch("precompute.execution.progress.duration", str),
-    ):
-        atlas = build(model, images, max_images=count, top=1, out=out, indices=optional(), quiet=True)
-    print(f"{len(atlas.neurons):,} neurons, on {count} images with the top patch:")
+    with TemporaryDirectory() as out:
+        atlas = partial(build, model, images, max_images=count, top=TOP, out=out, quiet=True)
+        layer = (layers := [*atlas().geometry])[len(layers) // 2]
+        with stage_times() as times, patch.object(Reporter, "say", note), patch.object(progress, "duration", str):
+            atlas(layers=layer, indices=optional())
+    print(f"{layer}, on {count} images with the top {TOP} patches:")
     for name, (start, stop) in times.items():
         estimate = f"estimated at {float(said[name]) / (stop - start):.2f} of that" if said.get(name) else ""
         report(name, stop - start, forward_seconds(model), "F in all", estimate)

@@ -33,14 +33,14 @@ def run(model: str, images: Path, count: int) -> None:
 
 
 def memory(count: int) -> None:
-    """An untrained ResNet-18 on 10 and on 100 times `count` pictures of 32 px, each a seeded blur of colors."""
+    """Two layers of an untrained ResNet-18, on 10 and on 100 times `count` pictures of 32 px, each a seeded blur of colors."""
     with TemporaryDirectory() as scratch:
         random, peaks = np.random.default_rng(0), []
         for i in range(100 * count):
             (folder := Path(scratch, "images", str(i // 1000))).mkdir(parents=True, exist_ok=True)
             Image.fromarray(random.integers(0, 256, (4, 4, 3), np.uint8)).resize((32, 32)).save(folder / f"{i}.jpg")
         for size in (10 * count, 100 * count):
-            model = "--layer", "all", "--weights", "random", "--size", 32
+            model = "--layer", "act1,layer2.1", "--weights", "random", "--size", 32
             spent, peak = command(*model, "--images", folder.parent, "--max-images", size, "--out", f"{scratch}/{size}")
             peaks.append(peak)
             print(f"{size:,} images: {spent:.0f} s, and a peak of {peak:.2f} GB, {peak / peaks[0]:.2f} times the first")
