@@ -33,7 +33,7 @@ def run(model: str, images: Path, count: int) -> None:
 
 
 def memory(count: int) -> None:
-    """Two layers of an untrained ResNet-18, on 10 and on 100 times `count` pictures of 32 px, each a seeded blur of colors."""
+    """Two layers of an untrained ResNet-18, on 10 and on 100 times `count` pictures of 32 px."""
     with TemporaryDirectory() as scratch:
         random, peaks = np.random.default_rng(0), []
         for i in range(100 * count):

@@ -68,7 +68,8 @@ class ByteCache:
 
     def _open(self) -> diskcache.Cache:
         self.folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-        self._store = diskcache.Cache(self.folder, size_limit=self.limit)
+        # By default, each thread's connection would hold up to 100 MB of the database in memory.
+        self._store = diskcache.Cache(self.folder, size_limit=self.limit, sqlite_mmap_size=0, sqlite_cache_size=256)
         return self._store
 
     def _empty(self) -> None:

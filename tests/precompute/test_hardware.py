@@ -1,5 +1,8 @@
+import gc
 import os
+import pickle
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from unittest.mock import Mock
 
@@ -12,6 +15,7 @@ from benchmarks.cluster import local_cluster
 from precompute import InputError
 from precompute.execution import cluster
 from precompute.images import imageset
+from precompute.images.intake import take_images
 from precompute.measurements import fields
 from precompute.measurements.patches import mine
 from precompute.pipeline import crew, job, spool
@@ -69,6 +73,29 @@ def test_an_image_is_decoded_once_while_the_disk_has_room_and_nothing_is_left(ro
     assert len(precompute.build(images=images, out=tmp_path / "atlas", **nets.SMALL).images) == 12
     assert (decode.call_count == 12 + fields.EXAMPLES) == room
     assert not abandoned.exists() and not [*tmp_path.glob(f"{spool.PREFIX}*")]
+
+
+def test_the_spool_keeps_its_latest_images_and_those_that_a_shard_still_holds(tmp_path, monkeypatch):
+    monkeypatch.setattr(spool, "CHUNK", 2)
+    (nets.write_blobs(tmp_path / "images", 7) / "a/002x.png").write_text("no picture")
+    images = take_images(tmp_path / "images").images(32)
+    with spool.scratch_folder() as folder, ThreadPoolExecutor(1) as pool:
+        kept = spool.Spool(folder, pool, room=2, keep=False)
+        first, second = (kept.ahead(images.shard(number, 4)) for number in range(2))
+        for number, shard in enumerate([first, pickle.loads(pickle.dumps(second))]):
+            (files, pixels), (expected, own) = shard.read_all(False), images.shard(number, 4).read_all(False)
+            assert files.equals(expected) and np.array_equal([*pixels.values()], [*own.values()])
+        pool.shutdown()
+        assert len([*folder.iterdir()]) == 4
+        del first, second, shard
+        gc.collect()
+        assert len([*folder.iterdir()]) == 1
+
+
+def test_the_ways_that_a_gpu_is_given_work_change_no_result(small, blobs, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False, raising=False)
+    atlas = precompute.build(images=blobs, out=tmp_path, **nets.SMALL)
+    slow.assert_same_atlas(atlas.folder, small.folder, exact=False)
 
 
 def test_images_that_a_worker_cannot_see_stop_the_run(small, tmp_path):
