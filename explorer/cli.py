@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from explorer.serving import serve
 from precompute.errors import short_errors
-from precompute.execution.startup import tune_process
+from precompute.execution.memory import tune_process
 
 
 def parser() -> argparse.ArgumentParser:

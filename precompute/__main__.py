@@ -1,5 +1,5 @@
 from precompute.cli import main
-from precompute.execution.startup import tune_process
+from precompute.execution.memory import tune_process
 
 if __name__ == "__main__":
     tune_process()

@@ -8,7 +8,7 @@ from typing import Any
 
 from joblib.externals.loky import ProcessPoolExecutor
 
-from precompute.execution.startup import tune_process
+from precompute.execution.memory import tune_process
 
 IDLE_SECONDS = 60  # after which a process ends by itself, as it must if its parent was killed
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")

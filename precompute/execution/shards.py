@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from precompute.execution import checkpoints
+from precompute.execution import checkpoints, memory
 from precompute.execution.cores import MOST_THREADS, core_pool
 from precompute.execution.tables import Merge, Tables
 
@@ -62,6 +62,7 @@ def fold(stage: Stage, workers: Workers, checkpoint: Path, progress: Callable[[i
                 new = finished.pop().result()
                 saved = stage.merge([saved, new]) if saved else new
                 checkpoints.save(checkpoint, number + 1, saved)
+                memory.give_back()
                 saved_at = time.monotonic()
     return saved
 

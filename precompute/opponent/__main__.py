@@ -1,4 +1,4 @@
-from precompute.execution.startup import tune_process
+from precompute.execution.memory import tune_process
 from precompute.opponent.cli import main
 
 if __name__ == "__main__":
