@@ -38,11 +38,9 @@ def number(value: float, digits: int = 2) -> str:
 def shown_alphas(alphas: ArrayLike) -> list[float]:
     """To two decimals, or to as many more as keep each in its class."""
     exact = np.asarray(alphas, float)
-    shown, wrong = exact.copy(), np.arange(len(exact))
-    for digits in range(2, 8):
-        shown[wrong] = exact[wrong].round(digits)
-        wrong = wrong[class_numbers(shown[wrong]) != class_numbers(exact[wrong])]
-    shown[wrong] = exact[wrong]
+    shown, classes = exact.copy(), class_numbers(exact)
+    for digits in range(7, 1, -1):
+        np.copyto(shown, exact.round(digits), where=class_numbers(exact.round(digits)) == classes)
     return shown.tolist()
 
 

@@ -32,14 +32,12 @@ GRATING_TYPES = {"single_opponent": "Single-opponent", "double_opponent": "Doubl
 
 
 def selectivity_class(alpha: np.ndarray) -> np.ndarray:
-    return np.array(["dead", "color_suppressed", "non_color", "color", "low_color"])[class_numbers(alpha), ...]
+    return np.array(["dead", "color_suppressed", "non_color", "low_color", "color"])[class_numbers(alpha), ...]
 
 
 def class_numbers(alpha: np.ndarray) -> np.ndarray:
-    """Quicker to compare than the names."""
-    return np.select(
-        [np.isnan(alpha), alpha < SUPPRESSED_ALPHA, alpha < NON_COLOR_ALPHA, alpha > COLOR_ALPHA], range(4), 4
-    )
+    """How many of the classes' bounds α passes, which is quicker to compare than their names."""
+    return 1 * ~np.isnan(alpha) + (alpha >= SUPPRESSED_ALPHA) + (alpha >= NON_COLOR_ALPHA) + (alpha > COLOR_ALPHA)
 
 
 def in_classes(neurons: pd.DataFrame, classes: Iterable[str]) -> np.ndarray:

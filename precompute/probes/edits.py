@@ -27,8 +27,9 @@ OWN_GRAY_FIELD = 48
 @dataclass(frozen=True)
 class Edit:
     apply: Callable[[Canvas], Tensor]
-    # What a new pixel depends on. Only "patch" edits give each place its own image.
-    reads: Literal["pixel", "patch", "image"] = "pixel"
+    # What a new pixel depends on. Only "patch" edits give each place its own image. "source" edits read the whole
+    # image too, but from the canvas's sources, so the canvas may be a window.
+    reads: Literal["pixel", "source", "patch", "image"] = "pixel"
 
 
 def unchanged() -> Edit:
@@ -42,6 +43,18 @@ def gray(layer: Layer) -> Edit:
 
 def principal_gray(pixels: Tensor, inside: Tensor | None = None) -> Tensor:
     """Eq. 4: projects on the first principal axis of the colors, scaled so that gray stays as it is."""
+    return _projected(pixels, *_principal_axis(pixels, inside))
+
+
+def _image_gray(canvas: Canvas) -> Tensor:
+    """Only the axis needs the whole image, so a unit can still be computed from its field alone."""
+    used, which = np.unique(canvas.source, return_inverse=True)
+    mean, axis = _principal_axis(canvas.sources[used.tolist()].float().div_(255))
+    return _projected(canvas.pixels, mean[which.tolist()], axis[which.tolist()])
+
+
+def _principal_axis(pixels: Tensor, inside: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    """The mean color (N, 1, 3) and the axis (N, 3, 1)."""
     colors = pixels.flatten(1, 2)
     if inside is None:
         mean = colors.mT.contiguous().mean(2)[:, None]
@@ -53,12 +66,16 @@ def principal_gray(pixels: Tensor, inside: Tensor | None = None) -> Tensor:
         counted = centred * weights.mT
     axis = np.linalg.eigh((counted.mT @ centred).cpu().double().numpy()).eigenvectors[..., -1:]
     axis *= np.where(axis.sum(1, keepdims=True) < 0, -1, 1) / math.sqrt(3)
-    level = centred @ pixels.new_tensor(axis) + mean.mean(2, keepdim=True)
+    return mean, pixels.new_tensor(axis)
+
+
+def _projected(pixels: Tensor, mean: Tensor, axis: Tensor) -> Tensor:
+    level = (pixels.flatten(1, 2) - mean) @ axis + mean.mean(2, keepdim=True)
     return level.view(*pixels.shape[:3], 1).expand_as(pixels)
 
 
 PATCH_GRAY = Edit(lambda canvas: principal_gray(canvas.pixels, canvas.inside), "patch")
-IMAGE_GRAY = Edit(lambda canvas: principal_gray(canvas.pixels), "image")
+IMAGE_GRAY = Edit(_image_gray, "source")
 
 
 def rotate_hue(degrees: float) -> Edit:

@@ -33,7 +33,7 @@ def test_windows_shared_passes_and_the_model_as_written_agree(small, monkeypatch
     engine, images, patches = opened(small)
     assert engine.network.window("stem") and engine.network.window("early")
     sweeps = [
-        [edits.rotate_hue(70), edits.paint(200), edits.saturate(0)],
+        [edits.rotate_hue(70), edits.paint(200), edits.saturate(0), edits.IMAGE_GRAY],
         [edits.PATCH_GRAY, edits.turn(30), edits.mirror(45)],
     ]
     some = patches.sample(60, random_state=0)
