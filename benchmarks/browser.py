@@ -15,7 +15,9 @@ REPEATS = 7
 UNTIL = """async ([action, condition]) => {
     const start = action ? performance.now() : 0;
     eval(action);
-    while (!eval(condition)) await new Promise(requestAnimationFrame);
+    while (!eval(condition)) {
+        if (await new Promise(requestAnimationFrame) - start > 300_000) throw new Error(`never met: ${condition}`);
+    }
     for (const crowd of document.querySelectorAll("image[*|href^='data:image/svg']")) {
         await crowd.decode().then(() => new Promise(requestAnimationFrame));
     }
@@ -24,8 +26,8 @@ UNTIL = """async ([action, condition]) => {
 }"""
 READY = "document.body.dataset.state == 'ready'"
 # Figures and tables beyond the screen are drawn afterwards.
-DRAWN = f"""{READY} && [...document.querySelectorAll("figure, .data-grid")].every(
-    part => part.querySelector(".trace, .ag-cell") || part.getBoundingClientRect().top >= innerHeight)"""
+DRAWN = f"""{READY} && [...document.querySelectorAll("figure[data-name], .data-grid")].every(
+    part => part.querySelector(".trace, .hm, .ag-cell") || part.getBoundingClientRect().top >= innerHeight)"""
 SEEN = """[...document.images].every(
     image => image.complete || image.getBoundingClientRect().top > innerHeight)"""
 REPLIES = """performance.getEntriesByType("resource").filter(entry => entry.name.includes("update-component"))
