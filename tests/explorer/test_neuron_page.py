@@ -196,9 +196,10 @@ def test_mosaics_come_from_the_cache_never_keep_a_tile_waiting_and_need_the_imag
 @pytest.mark.parametrize("kind", ["grid", "map"])
 def test_late_mosaics_replace_their_features_in_the_browser(visit, data, tmp_path, kind):
     atlas = build_wide(nets.write_blobs(tmp_path, 12, seed=len(kind)), data / f"wide-{kind}")
-    byte_cache("images").clear()
     if kind == "map":  # it decodes the images itself
         Client(atlas.folder).page("/browse?layer=cells&view=map")
+    for cache in ("images", "mosaics"):
+        byte_cache(cache).clear()
     page = visit(f"/browse?atlas={atlas.name}&layer=cells" + "&view=map" * (kind == "map"))
     if kind == "grid":
         expect(page.locator("a.tile img[src^='blob:']")).to_have_count(2)
