@@ -9,20 +9,18 @@ from dash.development.base_component import Component
 from explorer.state.view import View, parse
 
 ADDRESSES = {"href", "link", "src", "image", "source"}  # the keys under which components and figures keep one
-LOCATED, PLAIN = {*ADDRESSES, "name"}, {str, float, int, bool, type(None)}
 Locate = Callable[[View], Any]  # where a page, picture or download is to be found; None if nowhere
 
 
 def freeze(part: Any, locate: Locate) -> Any:
     """Every address is replaced, so that a picture gets out only through `locate`."""
+    if isinstance(part, Component):
+        return _component(part.to_plotly_json(), locate)
     if isinstance(part, dict):
-        return {
-            key: value if type(value) in PLAIN and key not in LOCATED else _setting(part, key, locate)
-            for key, value in part.items()
-        }
+        return {key: _setting(part, key, locate) for key in part}
     if isinstance(part, list | tuple):
-        return [item if type(item) in PLAIN else freeze(item, locate) for item in part]
-    return _component(part.to_plotly_json(), locate) if isinstance(part, Component) else part
+        return [item if isinstance(item, float | int | str) else freeze(item, locate) for item in part]
+    return part
 
 
 def _component(component: dict[str, Any], locate: Locate) -> dict[str, Any] | None:
