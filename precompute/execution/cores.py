@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 import torch
 
+from precompute.execution.processes import thread_pool
+
 MOST_THREADS = 16
 
 
@@ -19,9 +21,8 @@ def core_pool(most: int = MOST_THREADS) -> Iterator[tuple[ThreadPoolExecutor, in
         torch.get_num_threads()  # a thread's first call sets its count; ours must come after
         torch.set_num_threads(cores // count)
 
-    pool = ThreadPoolExecutor(count, initializer=take_share)
     try:
-        yield pool, count
+        with thread_pool(count, take_share) as pool:
+            yield pool, count
     finally:
-        pool.shutdown(cancel_futures=True)
         torch.set_num_threads(cores)

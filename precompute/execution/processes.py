@@ -1,4 +1,4 @@
-"""Other processes, for work that needs no resident and that threads would queue for. Importing this needs no torch."""
+"""Pools of processes, for work that threads would queue for, and of threads. Importing this needs no torch."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -26,9 +26,9 @@ def process_pool(count: int) -> Iterator[Executor]:
 
 
 @contextmanager
-def thread_pool(count: int) -> Iterator[Executor]:
-    """In their place, where they would not pay."""
-    pool = ThreadPoolExecutor(count)
+def thread_pool(count: int, initializer: Callable[[], object] | None = None) -> Iterator[ThreadPoolExecutor]:
+    """On leaving it, work that has not started is dropped."""
+    pool = ThreadPoolExecutor(count, initializer=initializer)
     try:
         yield pool
     finally:
