@@ -171,7 +171,8 @@ def check(page, atlases):
 def test_the_screen_equals_the_address_after_quick_random_moves(visit, atlases):
     chance, made, sizes = random.Random(0), [], set()
     page = visit("/browse?atlas=mixed0&layer=cells&view=ring")
-    for _ in range(BURSTS):
+    # Which moves are possible depends on timing, so a walk that has seen too few lists goes on.
+    while len(made) < BURSTS * MOVES * (1 if len(sizes) > 5 else 4):
         goal = len(made) + MOVES
         while len(made) < goal:
             if kind := move(page, chance):
