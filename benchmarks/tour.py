@@ -35,7 +35,7 @@ def run(atlas: Atlas) -> None:
 
     atlas = precompute.open_atlas(atlas.folder)
     calls: dict[str, Callable[[], object]] = {
-        "neurons": lambda: atlas.neurons,
+        "open_atlas": partial(precompute.open_atlas, atlas.folder),
         "patch_images": partial(atlas.patch_images, neuron.layer, neuron.neuron),
         "plot.hue_ring": partial(plot.hue_ring, atlas, own),
         "plot.finding": partial(plot.finding, atlas, "hues"),

@@ -69,7 +69,7 @@ def _shape(rows: np.ndarray, **look: object) -> list[dict]:
     """Rows of complex points as one shape, or none. Plotly draws that far quicker than a trace of the same points."""
     corners = np.ascontiguousarray(rows, complex).view(float)
     digits = 4 - int(np.log10(np.abs(corners).max(initial=1)))
-    # orjson writes numbers ten times as fast as Python does.
+    # orjson writes numbers several times as fast as Python does.
     pairs = orjson.dumps(corners.round(digits).reshape(len(rows), rows.shape[1], 2), option=orjson.OPT_SERIALIZE_NUMPY)
     path = pairs[:-3].decode().replace("]],[[", "M").replace("],[", "L").replace("[[[", "M")
     return [{"type": "path", "path": path} | look] if path else []
