@@ -14,7 +14,7 @@ from precompute.execution.processes import without_resident
 from precompute.execution.progress import Reporter
 from precompute.execution.shards import Stage, fold
 from precompute.execution.tables import Merge, Tables, concatenate
-from precompute.files import digest
+from precompute.files import code_digest, digest
 from precompute.geometry import Layer
 from precompute.images.imageset import ImageSet
 from precompute.measurements.declaration import KEYS
@@ -92,7 +92,8 @@ class Job:
         if not len(items):
             return {}
         options = sorted(self.draft.manifest["options"].items())
-        key = f"{self.step.key} {options} part {len(self.saved)} of {len(items)} shards"
+        cut = f"{len(items)} shards, {self.images_at_once} {code_digest()}"  # other code may cut the work otherwise
+        key = f"{self.step.key} {options} part {len(self.saved)} of {cut}"
         self.saved.append(self.checkpoints / digest(key))
         if on_host:
             workers, run = self.crew.on_host, partial(without_resident, task=task)

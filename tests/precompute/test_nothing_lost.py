@@ -259,6 +259,16 @@ def test_a_checkpoint_of_another_version_or_a_damaged_one_is_not_used(own, monke
     assert [*map(shards_done_after, [nothing, truncate, flip, upgrade])] == [3, 5, 5, 5]
 
 
+def test_a_run_resumed_on_a_device_that_takes_other_batches_ends_in_the_same_atlas(blobs, tmp_path, monkeypatch):
+    with monkeypatch.context() as stopping, pytest.raises(KeyboardInterrupt):
+        stopping.setattr(shards, "CHECKPOINT_SECONDS", 0)
+        stopping.setattr(shards.memory, "give_back", Mock(side_effect=KeyboardInterrupt))  # follows each checkpoint
+        build(blobs, tmp_path / "resumed")
+    assert any((tmp_path / "resumed" / ".work").glob("*/*"))
+    monkeypatch.setattr(job, "images_at_once", lambda network: 36)  # as many shards as before, of other images
+    slow.assert_same_atlas(build(blobs, tmp_path / "resumed").folder, build(blobs, tmp_path / "whole").folder)
+
+
 def flipped(data):
     return data[: len(data) // 2] + bytes([data[len(data) // 2] ^ 1]) + data[len(data) // 2 + 1 :]
 
