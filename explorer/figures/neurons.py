@@ -28,6 +28,7 @@ from explorer.figures.style import (
 from precompute.population.classes import OPPONENT_DEVIATION
 
 MOST_THUMBNAILS = 700
+BOLD_TICKS = 300
 HUE_STEP = 6  # degrees to a color of the band
 FAINT = "rgba(128,128,128,0.2)"
 NAME_GAP = 15  # degrees
@@ -121,8 +122,9 @@ def hue_ring(neurons: pd.DataFrame, rings: Rings, height: int = 820, links: Mapp
     colored = by_hue(outlines, np.r_[np.tile(hues, len(centres)), marked.hue], step)
 
     rays, middles = np.exp(1j * np.radians(spots.hue.to_numpy())), (spots.centre_x + 1j * spots.centre_y).to_numpy()
-    across = middles[:, None] + rays[:, None] * (RADIUS + BAND * np.array([-1, 1]))
-    ticks = [] if several else strokes(across, "#000", 1.2)
+    # Ticks cross half of the band, and grow thin in a crowd, so that its colors always show.
+    across = middles[:, None] + rays[:, None] * (RADIUS + BAND * np.array([-1, 0]))
+    ticks = [] if several else strokes(across, "#000", 1.2 * BOLD_TICKS / max(len(spots), BOLD_TICKS))
     ends = (spots.x + 1j * spots.y)[spots.index.duplicated(keep=False)].sort_index()
     opponent = neurons.opponent[ends.index].isin([True]).to_numpy()
     chords = [
