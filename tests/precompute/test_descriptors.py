@@ -1,9 +1,12 @@
 """What each descriptor makes of an image."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 import torch
 from scipy.spatial.distance import cdist
+from scipy.stats import norm
 from skimage.data import astronaut
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
@@ -46,8 +49,12 @@ def test_words_count_each_patch_for_its_nearest_at_each_scale(published):
     image, expected = as_batch(pixels), []
     for scale in [image] if published else [image, torch.nn.functional.avg_pool2d(image, 2)]:
         ranked = cdist(direct.sift(scale, "so"), bag.codebook_).argsort(1)[:, : 1 if published else 5]
-        expected.append(np.bincount(ranked.ravel(), minlength=50) / ranked.size)
-    np.testing.assert_allclose(bag.transform([pixels])[0], np.mean(expected, axis=0), atol=0.002)
+        (height, width), counts = scale.shape[2:], np.zeros(50)
+        for words, (y, x) in zip(ranked, product(range(8, height - 7, 8), range(8, width - 7, 8)), strict=True):
+            counts[words] += 1 if published else norm.pdf(y, height / 2, height / 4) * norm.pdf(x, width / 2, width / 4)
+        expected.append(counts / counts.sum())
+    expected = np.mean(expected, axis=0) ** (1 if published else 0.5)
+    np.testing.assert_allclose(bag.transform([pixels])[0], expected / expected.sum(), atol=0.001)
 
 
 def test_a_hue_histogram_keeps_saturation():

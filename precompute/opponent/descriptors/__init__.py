@@ -45,7 +45,7 @@ def classifier(name: str, published: bool = False) -> Sequence[BaseEstimator]:
 
 def _as_published(system: str, cells: str) -> dict[str, Any]:
     options: dict[str, dict[str, Any]] = {
-        "sift": {"neighbours": 1, "two_scales": False},
+        "sift": {"neighbours": 1, "two_scales": False, "reweighted": False},
         "hmax": {"relative": False, "by_region": False},
         "gist": {"prefilter": cells in ("gray", "rgb"), "contrasts": False},
     }

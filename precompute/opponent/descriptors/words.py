@@ -9,13 +9,14 @@ from torch.nn import functional as F
 
 from precompute.opponent.clustering import centres_of, nearest
 from precompute.opponent.descriptors.base import Descriptor
-from precompute.opponent.descriptors.sift import LOCAL
+from precompute.opponent.descriptors.sift import LOCAL, STRIDE
 from precompute.opponent.inputs import Source, one_of
 from precompute.opponent.names import DEFAULT_WORDS
 
 CODEBOOK_IMAGES, SAMPLES_A_WORD, ROUNDS = 200, 30, 12
 LONGEST = 400
 WORDS_A_NEIGHBOUR = 10  # a patch that counted for most words would tell nothing
+SPREAD = 1 / 4  # of each side: the deviation of the Gaussian that weighs the patches
 
 
 class BagOfWords(Descriptor):
@@ -23,6 +24,9 @@ class BagOfWords(Descriptor):
 
     Each patch counts for its `neighbours` nearest words; in the paper, for 1. With `two_scales`, patches come from the
     image at up to 400 px and from half of that; in the paper, from the image as it is.
+
+    With `reweighted`, patches near the middle count more, and the counts are square-rooted: else a wide background
+    of a few words would outweigh the object. In the paper they are plain counts.
     """
 
     def __init__(
@@ -36,9 +40,11 @@ class BagOfWords(Descriptor):
         device: str = "cpu",
         neighbours: int = 5,
         two_scales: bool = True,
+        reweighted: bool = True,
     ) -> None:
         self.local, self.words, self.neighbours, self.two_scales = local, words, neighbours, two_scales
         self.rectify, self.normalise, self.seed, self.cache, self.device = rectify, normalise, seed, cache, device
+        self.reweighted = reweighted
 
     @property
     def title(self) -> str:
@@ -50,7 +56,8 @@ class BagOfWords(Descriptor):
         chosen = [images[i] for i in np.random.RandomState(self.seed).permutation(len(images))[:CODEBOOK_IMAGES]]
 
         def sample(image: int) -> np.ndarray:
-            scales, random = self._patches(chosen[image]), np.random.RandomState([self.seed, image])
+            scales = [grid.flatten(0, 1) for grid in self._patches(chosen[image])]
+            random = np.random.RandomState([self.seed, image])
             count = -(-SAMPLES_A_WORD * self.words // (len(chosen) * len(scales)))
             return np.vstack([own.cpu().numpy()[random.permutation(len(own))[:count]] for own in scales])
 
@@ -63,14 +70,21 @@ class BagOfWords(Descriptor):
 
     def describe(self, source: Source) -> np.ndarray:
         """Each word's share of the patches. The scales count equally."""
+        shares = np.mean([self._shares(grid) for grid in self._patches(source)], axis=0)
+        return np.sqrt(shares) / np.sqrt(shares).sum() if self.reweighted else shares
+
+    def _shares(self, grid: Tensor) -> np.ndarray:
         size = len(self.codebook_)
         neighbours = max(1, min(self.neighbours, size // WORDS_A_NEIGHBOUR))
-        words = [nearest(own, own.new_tensor(self.codebook_), neighbours).ravel() for own in self._patches(source)]
-        return np.mean([own.bincount(minlength=size) / len(own) for own in words], axis=0)
+        words = nearest(grid.flatten(0, 1), grid.new_tensor(self.codebook_), neighbours)
+        down, across = (np.linspace(-0.5, 0.5, count + 2)[1:-1] / SPREAD for count in grid.shape[:2])
+        weights = np.exp(-(down[:, None] ** 2 + across**2) / 2).repeat(neighbours) if self.reweighted else None
+        counts = np.bincount(words.ravel(), weights, size)
+        return counts / counts.sum()
 
     def _patches(self, source: Source) -> list[Tensor]:
-        """(patches, dimensions) for each scale."""
+        """(rows, columns, dimensions) for each scale."""
         stages = {"rectify": self.rectify, "normalise": self.normalise} if self.local in ("so", "do") else {}
         image = self.pixels(source, longest=LONGEST) if self.two_scales else self.pixels(source)
         scales = [image, F.avg_pool2d(image, 2)] if self.two_scales else [image]
-        return [LOCAL[self.local](own, **stages) for own in scales]
+        return [LOCAL[self.local](own, **stages).unflatten(0, (own.shape[2] // STRIDE - 1, -1)) for own in scales]
