@@ -1,4 +1,7 @@
-"""Atlases that released versions wrote. They are never rewritten."""
+"""Atlases that released versions wrote. They are never rewritten.
+
+Their images are kept too: an atlas knows its files by their bytes, and PNG compressors differ.
+"""
 
 import shutil
 from pathlib import Path
@@ -31,12 +34,16 @@ def test_every_format_opens_whole(format):
     assert "an opponent pair" in client.text("/neuron?layer=cells&n=2") and "Table 1" in client.text("/findings")
 
 
-def test_format_1_says_that_its_hues_are_the_features_and_a_rerun_upgrades_it(planted, planted_images, tmp_path):
+def test_format_1_says_that_its_hues_are_the_features_and_a_rerun_upgrades_it(tmp_path):
     folder = shutil.copytree(ATLASES / "format-1", tmp_path / "atlas")
     with pytest.warns(UserWarning, match="hues are those of each neuron's feature.*run the command"):
         old = precompute.open_atlas(folder)
     assert old.neurons.feature_hue1.equals(old.neurons.hue1) and old.neurons.hue_stable.isna().all()
     assert not old.has("hues") and old.table("hue_fits").empty
-    new = precompute.build(nets.planted(), planted_images, out=folder, top=9, quiet=True, **nets.PLAIN)
+    shutil.unpack_archive(ATLASES / "images.tar.xz", tmp_path)
+    new, fresh = (
+        precompute.build(nets.planted(), tmp_path / "pairs", out=out, top=9, quiet=True, **nets.PLAIN)
+        for out in (folder, tmp_path / "fresh")
+    )
     assert (new.manifest["format"], new.notice) == (FORMAT, None) and all(new.manifest["files"].values())
-    slow.assert_same_atlas(folder, planted.folder)
+    slow.assert_same_atlas(folder, fresh.folder)
