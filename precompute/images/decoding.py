@@ -5,7 +5,7 @@ import re
 import struct
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from functools import partial
 from io import BytesIO
 from pathlib import Path
@@ -16,7 +16,8 @@ import pillow_heif
 from PIL import Image, ImageOps
 
 from precompute.errors import InputError
-from precompute.images.formats import FORMATS, MAX_PIXELS, check_bytes, check_pixels, check_type
+from precompute.images import pillow_limit
+from precompute.images.formats import FORMATS, MAX_PIXELS, check_bytes, check_type
 from precompute.images.headers import ColorCodes, color_codes, without_long_text
 from precompute.images.srgb import by_strips, eight_bit, to_srgb
 
@@ -30,13 +31,15 @@ LARGE_PIXELS = 64_000_000  # larger pictures are decoded one at a time, and aver
 SPARE_DETAIL = 4  # times the final size, which that averaging leaves
 LONGEST = 16  # times the size, for a panorama that is kept whole
 
-# How Pillow's decoders say that a file is not theirs, and that it is damaged.
+# How Pillow's decoders say that a file is not theirs, that it is damaged, and that it is too large.
 OTHER_FORMAT = (SyntaxError, IndexError, TypeError, struct.error)
 DAMAGE = (*OTHER_FORMAT, OSError, ValueError, RuntimeError, EOFError, KeyError, ArithmeticError, zlib.error)
+TOO_LARGE = (Image.DecompressionBombError, Image.DecompressionBombWarning)
 NO_MEMORY = re.compile(r"out of memory|insufficient memory|bad_alloc|decoder error -9", re.IGNORECASE)
 MACHINE_FAULTS = (errno.ENOMEM, errno.EMFILE, errno.ENFILE)
 TIFF = (b"II", b"MM")
 UNKNOWN = "not a JPEG, PNG or other known type of image"
+OVER_LIMIT = f"over the limit of {MAX_PIXELS // 10**6} megapixels"
 
 _one_large = Lock()
 
@@ -50,7 +53,6 @@ def decode(data: bytes, size: Size | None = None, whole: bool = False) -> np.nda
     """(H, W, 3) uint8. With `size`, the picture is scaled to cover it, and its centre is cut out unless `whole`."""
     try:
         image = _open(without_long_text(data))
-        check_pixels(*image.size)
         shape = None if size is None else height_and_width(size)
         # JPEG can skip the detail that scaling drops. HEIC would take this as leave to decode its thumbnail.
         if shape and image.format in ("JPEG", "MPO"):
@@ -61,7 +63,9 @@ def decode(data: bytes, size: Size | None = None, whole: bool = False) -> np.nda
             if shape:
                 upright = (_cover if whole else _centre)(upright, *shape)
             return np.array(to_srgb(upright, image.info.get("icc_profile"), codes))
-    except (*DAMAGE, Image.DecompressionBombError) as error:
+    except TOO_LARGE:
+        raise InputError(OVER_LIMIT) from None
+    except DAMAGE as error:
         if NO_MEMORY.search(str(error)):
             raise MemoryError(str(error)) from error
         raise InputError(str(error).strip() or type(error).__name__) from error
@@ -86,12 +90,12 @@ def read_within_limits(size: int, first: Callable[[int], bytes]) -> bytes:
     check_bytes(size)
     if size > LARGE_BYTES and not (header := first(HEADER_BYTES)).startswith(TIFF):  # its size may stand at its end
         try:
-            width, height = _open(header).size
-        except (*DAMAGE, Image.DecompressionBombError):
+            _open(header)
+        except TOO_LARGE:
+            raise InputError(OVER_LIMIT) from None
+        except DAMAGE:
             if not any(accepts and accepts(header) for _, accepts in map(Image.OPEN.__getitem__, FORMATS)):
                 raise InputError(UNKNOWN) from None
-        else:
-            check_pixels(width, height)
     return first(size)
 
 
@@ -125,28 +129,25 @@ def _first_bytes(file: Path, count: int) -> bytes:
 
 
 def _open(data: bytes) -> Image.Image:
-    """As Image.open, but without its size limit, which belongs to the whole process and is lower than ours."""
+    """As Image.open, but under our limit on pixels."""
     for name in FORMATS:
         reader, accepts = Image.OPEN[name]
         with suppress(*OTHER_FORMAT):
             if not accepts or accepts(data[:16]):
-                return reader(BytesIO(data), "")
+                with pillow_limit.at_least(MAX_PIXELS):
+                    image = reader(BytesIO(data), "")
+                if image.width * image.height > MAX_PIXELS:
+                    raise Image.DecompressionBombError
+                return image
     raise InputError(UNKNOWN)
 
 
 @contextmanager
 def _room_for(image: Image.Image) -> Iterator[None]:
-    """TIFF checks Pillow's limit again while it loads, so that is lifted for as long as a large picture takes."""
-    if image.width * image.height <= min(LARGE_PIXELS, Image.MAX_IMAGE_PIXELS or LARGE_PIXELS):
+    """Some formats check Pillow's limit again while they load, and AVIF allows only half of it."""
+    pixels = image.width * image.height
+    with _one_large if pixels > LARGE_PIXELS else nullcontext(), pillow_limit.at_least(2 * pixels), closing(image):
         yield
-        return
-    with _one_large:
-        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, MAX_PIXELS
-        try:
-            yield
-        finally:
-            Image.MAX_IMAGE_PIXELS = limit
-            image.close()
 
 
 def _upright(image: Image.Image, side: int | None) -> Image.Image:

@@ -54,8 +54,3 @@ def check_type(name: str) -> None:
 def check_bytes(count: int) -> None:
     if count > MAX_BYTES:
         raise InputError(f"over the limit of {MAX_BYTES // 2**30} GB")
-
-
-def check_pixels(width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        raise InputError(f"over the limit of {MAX_PIXELS // 10**6} megapixels")

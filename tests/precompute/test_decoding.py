@@ -7,7 +7,7 @@ import sys
 import tracemalloc
 import warnings
 import zlib
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from io import BytesIO
 
 import numpy as np
@@ -18,12 +18,13 @@ from hypothesis import strategies as st
 from PIL import Image, ImageCms, ImageFile, ImageOps, PngImagePlugin
 
 from precompute import InputError
-from precompute.images import decoding, srgb
+from precompute.images import decoding, pillow_limit, srgb
 from precompute.images.decoding import decode
 from tests import nets
 
 ORANGE, BLUE = (200, 100, 40), (30, 60, 180)
 PICTURE = nets.halves(ORANGE, BLUE, 64).astype(np.uint8)
+WRITABLE = [name for name in decoding.FORMATS if name not in ("PSD", "SUN")]
 
 
 def saved(image, format, **options):
@@ -112,9 +113,20 @@ def huge_png():
     return bytes(data)
 
 
-def test_a_picture_past_the_limit_is_refused_from_its_header():
-    with pytest.raises(InputError, match="256 megapixels"):
-        decode(huge_png(), 32)
+def huge_jpeg(side):
+    data = bytearray(saved(Image.new("L", (1, 1)), "JPEG"))
+    struct.pack_into(">HH", data, data.index(b"\xff\xc0") + 5, side, side)
+    return bytes(data)
+
+
+@pytest.mark.parametrize("action", ["ignore", "error"])
+@pytest.mark.parametrize("data", [huge_png(), huge_jpeg(17_000), huge_jpeg(60_000)], ids=["PNG", "JPEG", "vast JPEG"])
+def test_a_picture_past_the_limit_is_refused_from_its_header(data, action):
+    with warnings.catch_warnings(action=action):
+        with pytest.raises(InputError, match="256 megapixels"):
+            decode(data, 32)
+        with pytest.raises(InputError, match="256 megapixels"):
+            decoding.read_within_limits(2 * decoding.LARGE_BYTES, lambda count: data)
 
 
 def noise(height, width):
@@ -239,13 +251,28 @@ def test_lack_of_memory_is_not_blamed_on_the_file(error, monkeypatch):
         decode(data, 32)
 
 
-@pytest.mark.parametrize("format", ["PNG", "TIFF", "JPEG"])
-def test_the_callers_pixel_limit_neither_binds_nor_changes(format, monkeypatch):
+@pytest.mark.parametrize("limit", [100, 3000, 5000, None])  # about the picture's 4,096 pixels
+@pytest.mark.parametrize("format", WRITABLE)
+def test_the_callers_pixel_limit_neither_binds_nor_changes(format, limit, monkeypatch):
     data = saved(Image.fromarray(PICTURE), format)
-    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    expected = decode(data, 32)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", limit)
     with warnings.catch_warnings(action="error"):
-        np.testing.assert_allclose(sides(decode(data, 32)), [ORANGE, BLUE], atol=4)
-    assert Image.MAX_IMAGE_PIXELS == 100
+        np.testing.assert_array_equal(decode(data, 32), expected)
+    assert limit == Image.MAX_IMAGE_PIXELS
+
+
+def test_pillows_limit_outlasts_every_block_that_needs_it_and_ends_as_the_caller_left_it(monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    first, second = ExitStack(), ExitStack()  # threads need not end in the order that they began
+    first.enter_context(pillow_limit.at_least(900))
+    second.enter_context(pillow_limit.at_least(500))
+    assert Image.MAX_IMAGE_PIXELS == 900
+    first.close()
+    assert Image.MAX_IMAGE_PIXELS == 500
+    Image.MAX_IMAGE_PIXELS = 200
+    second.close()
+    assert Image.MAX_IMAGE_PIXELS == 200
 
 
 def test_importing_leaves_pillows_limits_and_warnings_alone():
@@ -261,7 +288,7 @@ assert Image.DecompressionBombWarning not in [rule[2] for rule in warnings.filte
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("format", [name for name in decoding.FORMATS if name not in ("PSD", "SUN")])
+@pytest.mark.parametrize("format", WRITABLE)
 def test_a_damaged_file_gives_a_picture_or_a_reason(format):
     whole, chance, refused = saved(Image.fromarray(noise(16, 16)), format), random.Random(0), 0
     for length in [chance.choice([len(whole), chance.randrange(1, len(whole))]) for _ in range(20)]:
