@@ -16,6 +16,7 @@ from skimage.data import astronaut
 from benchmarks import direct
 from benchmarks.atlas import command
 from benchmarks.baseline import report
+from precompute.execution.memory import tune_process
 from precompute.images.listing import list_images
 from precompute.opponent import double_opponent, single_opponent
 from precompute.opponent.cells import as_batch
@@ -47,10 +48,11 @@ def describe(images: Path) -> None:
 
 @torch.inference_mode()
 def run() -> None:
+    tune_process()  # as the commands do; without it, page faults decide the ratios
     cores = torch.get_num_threads()
     torch.set_num_threads(1)  # descriptors run one image a core
     photos = {side: np.asarray(Image.fromarray(astronaut()).resize((side, side))) for side in (256, 1024)}
-    for side, repeats in ((256, 15), (1024, 2)):
+    for side, repeats in ((256, 100), (1024, 5)):
         image = as_batch(photos[side])
         _compare(f"SO maps, {side} px", partial(single_opponent, image), partial(direct.single, image), repeats)
         _compare(f"DO maps, {side} px", partial(double_opponent, image), partial(direct.double, image), repeats)
@@ -68,9 +70,9 @@ def run() -> None:
         return direct.gist((gist.prefiltered(image) + 1) / 2, kind)
 
     for kind in ("so", "do"):
-        _compare(f"{kind}-sift patches", partial(sift.LOCAL[kind], image), partial(direct.sift, image, kind), 25)
-        _compare(f"{kind}-hmax", partial(our_hmax, kind), partial(direct_hmax, kind), 1)
-        _compare(f"{kind}-gist", partial(gist.gist, image, kind), partial(direct_gist, kind), 1)
+        _compare(f"{kind}-sift patches", partial(sift.LOCAL[kind], image), partial(direct.sift, image, kind), 100)
+        _compare(f"{kind}-hmax", partial(our_hmax, kind), partial(direct_hmax, kind), 3)
+        _compare(f"{kind}-gist", partial(gist.gist, image, kind), partial(direct_gist, kind), 3)
 
     def our_contours(method: str) -> object:
         return detectors.detect(detectors.label_maps(photos[256], [method]), [method], detectors.load_weights(None))

@@ -15,6 +15,7 @@ from precompute import InputError
 from precompute.opponent import double_opponent, filters, single_opponent
 from precompute.opponent.cells import as_batch
 from precompute.opponent.cells import operator as cells
+from precompute.opponent.cells.sparse import Sparse
 from precompute.opponent.descriptors import gist, hmax, sift
 from precompute.opponent.descriptors.prototypes import Prototypes
 
@@ -128,7 +129,23 @@ def test_descriptors_match_the_direct_versions(kind):
     expected = torch.stack([direct.c2([band], groups, middle) for band in bands for middle in (False, True)])
     torch.testing.assert_close(Prototypes(groups).nearest(bands).flatten(0, 1), expected, atol=1e-3, rtol=1e-4)
     torch.testing.assert_close(gist.gist(image, kind, prefilter=False), direct.gist(image, kind), atol=1e-3, rtol=0)
+
+
+@settings(max_examples=20)
+@given(st.integers(16, 70), st.integers(16, 70), st.sampled_from(["so", "do"]))
+def test_sift_matches_the_direct_version_at_any_size(height, width, kind):
+    image = noise(height, width)
     torch.testing.assert_close(sift.LOCAL[kind](image), direct.sift(image, kind), atol=1e-3, rtol=0)
+
+
+@given(st.integers(1, 9), st.integers(1, 9), st.integers(1, 3))
+def test_sparse_products_are_numpys(outputs, inputs, count):
+    random = np.random.default_rng([outputs, inputs])
+    matrix = random.normal(size=(outputs, inputs)) * (random.random((outputs, inputs)) < 0.3)
+    stack = noise(5, inputs, count).transpose(1, 3)
+    expected = np.einsum("oi,nihw->nohw", matrix, stack)
+    np.testing.assert_allclose(Sparse(matrix) @ stack, expected, atol=1e-5)
+    np.testing.assert_allclose(Sparse(matrix).dense(stack), expected, atol=1e-5)
 
 
 def test_switches_weights_and_other_filters():

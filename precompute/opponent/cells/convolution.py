@@ -5,6 +5,7 @@
 """
 
 from functools import lru_cache
+from math import gcd
 from typing import Protocol
 
 import numpy as np
@@ -27,27 +28,27 @@ def prepare(planes: Tensor, size: int) -> Planes:
 
 
 class Shifted:
-    """For small kernels. One or two would leave most lanes idle, so shifted copies compute neighbouring pixels."""
+    """For small kernels. One or two would leave most lanes idle, so shifted copies compute neighbouring rows."""
 
     def __init__(self, planes: Tensor, size: int) -> None:
         self.count, _, self.height, self.width = planes.shape
-        padding = size // 2, size // 2 + -self.width % LANES, size // 2, size // 2
+        padding = size // 2, size // 2, size // 2, size // 2 + -self.height % LANES
         self.padded = F.pad(planes, padding, "replicate").flatten(0, 1)[:, None]
 
     def convolved(self, kernels: np.ndarray) -> Tensor:
-        shifts = LANES // np.gcd(LANES, len(kernels))
-        weights = _shifted(kernels.astype(np.float32).tobytes(), kernels.shape, int(shifts), self.padded.device)
-        pixels = F.conv2d(self.padded, weights, stride=(1, shifts)).permute(0, 2, 3, 1).flatten(2)
-        planes = pixels.unflatten(2, (-1, len(kernels))).permute(0, 3, 1, 2).contiguous()
-        return planes.view(self.count, -1, *planes.shape[2:])[..., : self.width]
+        shifts = LANES // gcd(LANES, len(kernels))
+        weights = _shifted(kernels.astype(np.float32).tobytes(), kernels.shape, shifts, self.padded.device)
+        sums = F.conv2d(self.padded, weights, stride=(shifts, 1))
+        order = torch.arange(shifts * sums.shape[2], device=sums.device).view(shifts, -1).T.flatten()[: self.height]
+        return sums.reshape(self.count, -1, shifts * sums.shape[2], self.width).index_select(2, order)
 
 
 @lru_cache(256)
 def _shifted(kernels: bytes, shape: tuple[int, ...], shifts: int, device: torch.device) -> Tensor:
     flipped = np.frombuffer(kernels, np.float32).reshape(shape)[:, ::-1, ::-1]
-    copies = np.stack([np.pad(flipped, [(0, 0), (0, 0), (shift, shifts - 1 - shift)]) for shift in range(shifts)])
-    with torch.inference_mode(False):  # channels-last, so that the output is
-        return torch.tensor(copies.reshape(-1, *copies.shape[2:], 1), device=device).permute(0, 3, 1, 2)
+    copies = np.stack([np.pad(flipped, [(0, 0), (shift, shifts - 1 - shift), (0, 0)]) for shift in range(shifts)], 1)
+    with torch.inference_mode(False):
+        return torch.tensor(copies, device=device).flatten(0, 1)[:, None]
 
 
 class Spectral:

@@ -11,7 +11,8 @@ from torch import Tensor
 
 from precompute.errors import InputError
 from precompute.opponent import filters as kinds
-from precompute.opponent.cells.convolution import Planes, prepare
+from precompute.opponent.cells.convolution import Local, Planes, prepare
+from precompute.opponent.cells.sparse import Sparse
 from precompute.opponent.filters import DO_ORIENTATIONS, FILTERS, SIGMA, SIZE, SO_ORIENTATIONS
 
 TILE = 384
@@ -67,10 +68,11 @@ class Cells:
         planes = self.prepare((2 * images).sub_(1), self.size)
         for first in range(0, len(self.orientations), 2):  # two orientations' subunits fill a processor's lanes
             kernels, mixing = _wiring(self, self.orientations[first : first + 2], phase)
-            responses = torch.einsum("cp,nphw->nchw", images.new_tensor(mixing), planes.convolved(kernels))
+            responses = planes.convolved(kernels)
+            responses = mixing.dense(responses) if isinstance(planes, Local) else mixing @ responses
             responses = responses.relu_() if self.rectify else responses
             responses = blanked(responses, self.size) if blank_border else responses
-            yield from (responses[:, start : start + 8] for start in range(0, len(mixing), 8))
+            yield from (responses[:, start : start + 8] for start in range(0, len(mixing.matrix), 8))
 
     def gain(self, pool: Sequence[Tensor]) -> Tensor | float:
         """What Eq. 2 multiplies a response by."""
@@ -143,11 +145,11 @@ def _kernel(filters: str, size: int, orientation: float, phase: float) -> np.nda
 
 
 @cache
-def _wiring(cells: Cells, orientations: tuple[float, ...], phase: float) -> tuple[np.ndarray, np.ndarray]:
+def _wiring(cells: Cells, orientations: tuple[float, ...], phase: float) -> tuple[np.ndarray, Sparse]:
     """The subunits' kernels, and (orientation × channel, RGB × kernel): how the filtered planes add up."""
     kernels = np.vstack([kinds.subunits(cells.kernel(angle, phase), cells.weighted) for angle in orientations])
     mixing = np.einsum("op,crs->ocrps", np.eye(len(orientations)), kinds.mixing(cells.weighted))
-    return kernels, mixing.reshape(8 * len(orientations), -1)
+    return kernels, Sparse(mixing.reshape(8 * len(orientations), -1))
 
 
 def _mean_square(pool: Sequence[Tensor]) -> Tensor:

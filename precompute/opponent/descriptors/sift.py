@@ -1,7 +1,7 @@
 """Dense local descriptors: 16 px patches every 8 px. Each function gives (patches, dimensions)."""
 
 from collections.abc import Callable, Iterable
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 import torch
@@ -9,6 +9,7 @@ from torch import Tensor
 
 from precompute.opponent.cells import Cells
 from precompute.opponent.cells.convolution import prepare
+from precompute.opponent.cells.sparse import Sparse
 from precompute.opponent.filters import WEIGHTS, gradient
 from precompute.opponent.inputs import luma
 
@@ -106,18 +107,28 @@ def _angle_histograms(x: Tensor, y: Tensor, period: float) -> Tensor:
 def _pooled(groups: Iterable[Tensor], cells: int = CELLS) -> Tensor:
     """(patches, maps × cells × cells) from groups of (maps, H, W): sums over cells, with bilinear weights.
 
-    The weights are separable, and a patch is two strides long, so each axis takes one small matrix product.
+    The weights are separable, so each axis takes one product.
     """
-    tents = (1 - abs((np.arange(PATCH) + 0.5) * cells / PATCH - 0.5 - np.arange(cells)[:, None])).clip(0)
     found = []
     for maps in groups:
-        halves = maps.new_tensor(np.vstack(np.hsplit(tents, 2)))
-        rows, columns = (slice(side % STRIDE // 2, side - (side % STRIDE + 1) // 2) for side in maps.shape[1:])
-        upper, lower = (halves @ maps[:, rows, columns].unflatten(1, (-1, STRIDE))).chunk(2, 2)
-        strips = (upper[:, :-1] + lower[:, 1:]).unflatten(3, (-1, STRIDE))  # map, row, cell, column, pixel
-        left, right = (halves @ strips.view(-1, STRIDE).T).unflatten(1, strips.shape[:-1]).chunk(2)
-        found.append((left[..., :-1] + right[..., 1:]).permute(1, 3, 0, 2, 4))
+        count, height, width = maps.shape
+        strips = (_down(height, cells) @ maps).flatten(0, 1)[:, width % STRIDE // 2 :]
+        windows = strips.unfold(1, PATCH, STRIDE).permute(1, 2, 0)
+        sums = torch.bmm(maps.new_tensor(_tents(cells)).expand(len(windows), -1, -1), windows)
+        found.append(sums.unflatten(2, (count, -1, cells)).permute(2, 4, 1, 3, 0))  # map, cell's y and x, row, column
     return torch.cat(found).flatten(3).flatten(0, 2).T
+
+
+def _tents(cells: int) -> np.ndarray:
+    """(cell, pixel) along one side of a patch."""
+    return (1 - abs((np.arange(PATCH) + 0.5) * cells / PATCH - 0.5 - np.arange(cells)[:, None])).clip(0)
+
+
+@lru_cache(256)
+def _down(height: int, cells: int) -> Sparse:
+    """(row of patches × cell, row of pixels). The patches are centred on the image."""
+    tops = range(height % STRIDE // 2, height - PATCH + 1, STRIDE)
+    return Sparse(np.vstack([np.pad(_tents(cells), [(0, 0), (top, height - PATCH - top)]) for top in tops]))
 
 
 def _rooted(sums: Tensor) -> Tensor:
