@@ -95,14 +95,15 @@ def test_overview_leads_to_neurons(visit):
     expect(page.locator("#notice")).to_contain_text("layer=cells")
 
 
-def test_controls_write_the_url_and_work_by_keyboard(visit):
+def test_controls_write_the_url_and_work_by_keyboard(visit, planted):
     page = visit("/browse?atlas=planted")
     press(press(page, "Hue from", "ArrowRight", 4), "Hue to", "ArrowLeft", 4)
     page.get_by_role("checkbox", name="The rest of the circle").press("Space")
     expect(page.locator("a.tile")).to_have_count(1)
     press(page, "α to", "PageDown", 5)
     expect(page.get_by_text("No neuron matches")).to_be_visible()
-    assert query(page) == "atlas=planted&alpha=0,0.5&hue=340,20"
+    lowest = -0.1 if planted.neurons.alpha.min() < 0 else 0  # the gray neuron's α is 0, but for rounding
+    assert query(page) == f"atlas=planted&alpha={lowest},0.5&hue=340,20"
     page.get_by_role("button", name="Copy link").click()
     assert page.evaluate("navigator.clipboard.readText()") == page.url
     expect(click(page, "Clear filters").get_by_label("Hue from")).to_have_attribute("aria-valuenow", "0")
