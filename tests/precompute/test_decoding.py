@@ -258,7 +258,9 @@ def test_the_callers_pixel_limit_neither_binds_nor_changes(format, limit, monkey
     expected = decode(data, 32)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", limit)
     with warnings.catch_warnings(action="error"):
-        np.testing.assert_array_equal(decode(data, 32), expected)
+        pixels = decode(data, 32)
+    np.testing.assert_array_equal(pixels, expected)
+    np.testing.assert_allclose(sides(pixels), [ORANGE, BLUE], atol=4)
     assert limit == Image.MAX_IMAGE_PIXELS
 
 

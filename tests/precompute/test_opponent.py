@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from skimage.data import coffee
 
@@ -132,6 +132,8 @@ def test_descriptors_match_the_direct_versions(kind):
 
 
 @settings(max_examples=20)
+@example(72, 140, "so")
+@example(72, 140, "do")
 @given(st.integers(16, 70), st.integers(16, 70), st.sampled_from(["so", "do"]))
 def test_sift_matches_the_direct_version_at_any_size(height, width, kind):
     image = noise(height, width)
