@@ -69,6 +69,7 @@ class Cells:
         for first in range(0, len(self.orientations), 2):  # two orientations' subunits fill a processor's lanes
             kernels, mixing = _wiring(self, self.orientations[first : first + 2], phase)
             responses = planes.convolved(kernels)
+            # The sparse product depends on the shape, and nothing in a network may.
             responses = mixing.dense(responses) if isinstance(planes, Local) else mixing @ responses
             responses = responses.relu_() if self.rectify else responses
             responses = blanked(responses, self.size) if blank_border else responses

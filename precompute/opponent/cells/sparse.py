@@ -14,8 +14,8 @@ class Sparse:
 
     def __init__(self, matrix: np.ndarray) -> None:
         self.matrix = matrix
-        self.rows, self.columns = matrix.nonzero()
-        self.starts = np.searchsorted(self.rows, range(len(matrix)))
+        rows, self.columns = matrix.nonzero()
+        self.weights, self.starts = matrix[rows, self.columns], np.searchsorted(rows, range(len(matrix)))
 
     def dense(self, stack: Tensor) -> Tensor:
         return torch.einsum("oi,ni...->no...", stack.new_tensor(self.matrix), stack)
@@ -30,6 +30,6 @@ class Sparse:
             stack.contiguous().view(count * inputs, -1),
             torch.from_numpy((self.starts + len(self.columns) * steps).ravel()),
             mode="sum",
-            per_sample_weights=stack.new_tensor(np.tile(self.matrix[self.rows, self.columns], count)),
+            per_sample_weights=stack.new_tensor(np.tile(self.weights, count)),
         )
         return sums.view(count, -1, *rest)

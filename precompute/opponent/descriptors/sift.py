@@ -1,7 +1,7 @@
 """Dense local descriptors: 16 px patches every 8 px. Each function gives (patches, dimensions)."""
 
 from collections.abc import Callable, Iterable
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 
 import numpy as np
 import torch
@@ -119,6 +119,7 @@ def _pooled(groups: Iterable[Tensor], cells: int = CELLS) -> Tensor:
     return torch.cat(found).flatten(3).flatten(0, 2).T
 
 
+@cache
 def _tents(cells: int) -> np.ndarray:
     """(cell, pixel) along one side of a patch."""
     return (1 - abs((np.arange(PATCH) + 0.5) * cells / PATCH - 0.5 - np.arange(cells)[:, None])).clip(0)
